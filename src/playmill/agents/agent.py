@@ -1,0 +1,112 @@
+"""What every agent offers, and the agents that need no network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from playmill.agents.sampling import sample
+from playmill.engine.actions import checked_actions
+from playmill.engine.game import Game
+from playmill.engine.state import State
+from playmill.engine.streams import checked_seed, choice_streams
+from playmill.errors import InputError, unknown
+
+Array = np.ndarray
+_BOT_TRIALS = 4096
+
+
+class Player(ABC):
+    """Anything that can sit at a match."""
+
+    name: str
+    game: Game
+
+    @abstractmethod
+    def choose(self, states: Array, returns: Array, streams: Array) -> Array:
+        """A legal action for each unfinished state, given its rewards so far and a stream to draw on."""
+
+
+class Agent(Player):
+    def __init__(self, name: str, game: Game, seed: int | None) -> None:
+        self.name, self.game = name, game
+        self._stream = choice_streams(checked_seed(seed), np.arange(1))
+
+    def act(self, state: State) -> int:
+        """The action id to play."""
+        return int(self._for(state).choose(state.block, np.array([state.returns()]), self._stream)[0])
+
+    def policy(self, state: State) -> Array:
+        """A probability for each action id."""
+        return self._for(state)._probabilities(state.block)
+
+    def reset(self) -> None:
+        """Forget the episode so far. These agents keep no memory of it."""
+
+    @abstractmethod
+    def playing(self, game: Game) -> "Agent":
+        """This agent in `game`, which may have other options. It refuses a game that it cannot play."""
+
+    @abstractmethod
+    def _probabilities(self, block: Array) -> Array: ...
+
+    def _for(self, state: State) -> "Agent":
+        if not isinstance(state, State):
+            raise InputError(f"an agent needs a state from game.new(), not {type(state).__name__}")
+        if state.done:
+            raise InputError("the game is over: there is nothing to choose")
+        return self if state.game is self.game else self.playing(state.game)
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.name} for {self.game}>"
+
+
+def bot_names(game: Game) -> list[str]:
+    """Weakest first. Every game with discrete actions has `random`."""
+    return list(dict.fromkeys(["random"] * bool(game.action_names) + list(game.bots)))
+
+
+class Bot(Agent):
+    """One of a game's compiled players."""
+
+    def __init__(self, name: str, game: Game, seed: int | None = None) -> None:
+        if name not in bot_names(game):
+            raise unknown(f"{game.name} bot", name, bot_names(game))
+        super().__init__(name, game, seed)
+
+    def playing(self, game: Game) -> "Bot":
+        return Bot(self.name, game)
+
+    def choose(self, states: Array, returns: Array, streams: Array) -> Array:
+        if self.name in self.game.bots:
+            return self.game.loops.choose(self.name, states, streams)
+        masks = self.game.loops.masks(states)
+        return sample(np.zeros(masks.shape, np.float32), masks, streams)
+
+    def _probabilities(self, block: Array) -> Array:
+        # A bot is uniform over the actions that it may take, so enough trials give its exact policy.
+        streams = choice_streams(0, np.arange(_BOT_TRIALS))
+        taken = np.zeros(len(self.game.action_names))
+        taken[self.choose(block.repeat(_BOT_TRIALS), np.empty(0), streams)] = 1
+        return taken / taken.sum()
+
+
+class FunctionPlayer(Player):
+    """A user's function from a state to an action's id or name. It gets a copy, so it may search in it."""
+
+    def __init__(self, function: Callable[[State], Any], game: Game) -> None:
+        self.name, self.game = getattr(function, "__name__", type(function).__name__), game
+        self._function = function
+
+    def choose(self, states: Array, returns: Array, streams: Array) -> Array:
+        game, actions = self.game, self.game.loops.blank_actions(len(states))
+        masks = game.loops.masks(states)
+        for row in range(len(states)):
+            action = self._function(State(game, states.take([row]), returns[row]))
+            try:
+                action = game.action_id(action) if isinstance(action, str) else action
+                actions[row] = checked_actions(game, [action], masks[row : row + 1])[0]
+            except InputError as error:
+                raise InputError(f"{self.name} returned {action!r}: {error}") from None
+        return actions

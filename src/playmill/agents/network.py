@@ -1,0 +1,130 @@
+"""The policy and critic network. A game's interchangeable groups, such as colours, share its weights."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from playmill.engine.contract import FEATURES, HIDDEN, Groups
+from playmill.engine.game import Game
+from playmill.errors import InputError
+from playmill.settings import Settings
+
+
+class NetworkSettings(Settings):
+    width: int = Field(64, ge=1, le=4096)
+    """Units in each layer, for each group."""
+    layers: int = Field(2, ge=1, le=16)
+    """Hidden layers."""
+    context: int = Field(64, ge=1, le=4096)
+    """Units of the block through which groups see each other. Unused without groups."""
+    critic: int = Field(32, ge=1, le=4096)
+    """Units of the critic's own branch, for each group."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """All that a network needs to know of a game. The number of groups does not change its weights."""
+
+    groups: int
+    features: int
+    hidden: int
+    group_actions: int
+    other_actions: int
+
+    @classmethod
+    def of(cls, game: Game) -> "Sizes":
+        actions = len(game.action_names)
+        if not actions or len(game.observations[FEATURES].shape) != 1:
+            raise InputError(f"{game.name}: this network needs discrete actions and a vector of features")
+        groups = game.groups or Groups(1, actions)
+        hidden = game.observations[HIDDEN].shape[0] if HIDDEN in game.observations else 0
+        return cls(
+            groups=groups.count,
+            features=game.observations[FEATURES].shape[0] // groups.count,
+            hidden=hidden // groups.count,
+            group_actions=groups.actions,
+            other_actions=actions - groups.count * groups.actions,
+        )
+
+
+class Encoding(NamedTuple):
+    """What the network makes of the mover's own view."""
+
+    groups: Tensor
+    """[batch × groups, width]"""
+    whole: Tensor
+    """[batch, width]: their mean."""
+
+
+def linear(inputs: int, outputs: int, gain: float, generator: torch.Generator, bias: bool = True) -> nn.Linear:
+    """A layer that starts orthogonal, and leaves PyTorch's global random state alone."""
+    layer = nn.Linear(inputs, outputs, bias, device="meta")
+    layer.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(outputs, inputs), gain, generator))
+    if bias:
+        layer.bias = nn.Parameter(torch.zeros(outputs))
+    return layer
+
+
+class Network(nn.Module):
+    def __init__(self, sizes: Sizes, settings: NetworkSettings, generator: torch.Generator) -> None:
+        super().__init__()
+        self.sizes, self.settings = sizes, settings
+        width, critic, relu = settings.width, settings.critic, math.sqrt(2)
+        inputs = [sizes.features] + [width] * (settings.layers - 1)
+        self.layers = nn.ModuleList(linear(size, width, relu, generator) for size in inputs)
+        if sizes.groups > 1:
+            self.gather = linear(inputs[-1], settings.context, relu, generator)
+            self.scatter = linear(settings.context, width, 0.5, generator, bias=False)
+        self.group_logits = linear(width, sizes.group_actions, 0.01, generator)
+        if sizes.other_actions:
+            self.other_logits = linear(width, sizes.other_actions, 0.01, generator)
+        self.critic_view = linear(width, critic, 1.0, generator)
+        if sizes.hidden:
+            self.critic_hidden = linear(sizes.hidden, critic, 1.0, generator, bias=False)
+        if sizes.groups > 1:
+            self.critic_whole = linear(critic, critic, 1.0, generator)
+        self.critic_value = linear(critic, 1, 0.1, generator)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that feed hidden units, as opposed to outputs."""
+        outputs = ("group_logits", "other_logits", "critic_value")
+        return [p for name, p in self.named_parameters() if p.ndim == 2 and not name.startswith(outputs)]
+
+    def encode(self, features: Tensor) -> Encoding:
+        batch, groups = len(features), self.sizes.groups
+        units = features.view(batch * groups, -1)
+        *first, last = self.layers
+        for layer in first:
+            units = layer(units).relu_()
+        if groups == 1:
+            units = last(units).relu_()
+            return Encoding(units, units)
+        context = self.scatter(self.gather(self._mean(units)).relu_())
+        units = (last(units).view(batch, groups, -1) + context[:, None]).relu_().flatten(0, 1)
+        return Encoding(units, self._mean(units))
+
+    def logits(self, encoding: Encoding) -> Tensor:
+        """[batch, actions], not yet masked."""
+        logits = self.group_logits(encoding.groups).view(len(encoding.whole), -1)
+        if self.sizes.other_actions:
+            return torch.cat([logits, self.other_logits(encoding.whole)], 1)
+        return logits
+
+    def value(self, encoding: Encoding, hidden: Tensor) -> Tensor:
+        """The critic. What is `hidden` from the mover enters the network here alone."""
+        units = self.critic_view(encoding.groups)
+        if self.sizes.hidden:
+            units = units.addmm_(hidden.view(len(units), -1), self.critic_hidden.weight.T)
+        units = units.relu_()
+        if self.sizes.groups > 1:
+            units = self._mean(units) * self.sizes.groups
+            units = units + self.critic_whole(units).relu_()
+        return self.critic_value(units)[:, 0]
+
+    def _mean(self, units: Tensor) -> Tensor:
+        groups = self.sizes.groups
+        return units.view(-1, groups, units.shape[1]).sum(1) * (1 / groups)

@@ -1,0 +1,46 @@
+"""Plays many games at once, so that each agent chooses for all of its turns in one call."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from playmill.agents.agent import Player
+from playmill.engine.contract import NOBODY
+from playmill.engine.game import Game
+from playmill.engine.streams import choice_streams
+
+_GAMES_AT_ONCE = 4096
+
+
+class Outcomes(NamedTuple):
+    returns: np.ndarray
+    """[games]: the first player's."""
+    capped: np.ndarray
+
+
+def play(game: Game, players: Sequence[Player], games: int, seed: int) -> Outcomes:
+    """Each deal is played once for each seat that the first player can take, in consecutive games."""
+    parts = [
+        _play_together(game, players, np.arange(start, min(games, start + _GAMES_AT_ONCE)), seed)
+        for start in range(0, games, _GAMES_AT_ONCE)
+    ]
+    return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _play_together(game: Game, players: Sequence[Player], indices: np.ndarray, seed: int) -> Outcomes:
+    deals, first_seats = np.divmod(indices, game.players)
+    states, opening_rewards = game.loops.start(seed, deals)
+    returns, streams = opening_rewards.astype(np.float64), choice_streams(seed, indices)
+    while True:
+        movers, capped = game.loops.status(states)
+        if (movers == NOBODY).all():
+            return Outcomes(returns[np.arange(len(indices)), first_seats], capped)
+        for place, player in enumerate(players):
+            rows = np.flatnonzero(movers == (first_seats + place) % game.players)
+            if len(rows):
+                own_states, own_streams = states.take(rows), streams.take(rows)
+                actions = player.choose(own_states, returns[rows], own_streams)
+                returns[rows] += game.loops.step(own_states, actions)
+                states.put(rows, own_states)
+                streams.put(rows, own_streams)

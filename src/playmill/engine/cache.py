@@ -1,0 +1,96 @@
+"""Compiles loops, and keeps their machine code on disk under a digest of all that they inline.
+
+Numba's own cache notices edits only in the file that defines a function, and two processes that add
+different entries to one index can overwrite each other's code. Here each loop, with each set of
+argument types, gets a name and so an index of its own.
+"""
+
+import hashlib
+import pickle
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+
+from playmill.engine import primitives
+
+# Without Numba's runtime a loop cannot allocate, and counts no references. Rules inherit these.
+_OPTIONS = {"nogil": True, "_nrt": False, "forceinline": True, "error_model": "numpy"}
+_LIBRARIES = {"numpy", "numba", "math", "builtins"}
+# The primitives' compiled forms are registered with Numba, so no function refers to them.
+_BASE = Path(primitives.__file__).read_bytes() + repr(_OPTIONS).encode()
+
+_compiled: dict[str, Callable[..., Any]] = {}
+_compiling = threading.Lock()
+
+
+class Kernel:
+    """A loop that compiles on its first call, for the types of that call's arguments only."""
+
+    def __init__(self, loop: Callable[..., Any]) -> None:
+        self._loop = loop
+        self._machine_code: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> Any:
+        if self._machine_code is None:
+            self._machine_code = _compile(self._loop, tuple(map(numba.typeof, args)))
+        return self._machine_code(*args)
+
+
+def _compile(loop: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    digest = hashlib.sha256(_BASE + repr(signature).encode())
+    for part in _describe(loop, (), set()):
+        digest.update(part)
+    name = f"{loop.__name__}_{digest.hexdigest()[:20]}"
+    with _compiling:
+        if name not in _compiled:
+            named = FunctionType(loop.__code__, loop.__globals__, name, None, loop.__closure__)
+            named.__qualname__ = name
+            try:
+                _compiled[name] = numba.njit(signature, cache=True, **_OPTIONS)(named)
+            except (OSError, RuntimeError):  # The disk is full, or no cache folder is writable.
+                _compiled[name] = numba.njit(signature, **_OPTIONS)(named)
+        return _compiled[name]
+
+
+def _describe(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[bytes]:
+    """Bytes that change whenever compiled code that uses `value`, or its attributes `names`, would.
+
+    It reads the loaded bytecode, not the files, which may have been edited since they were imported.
+    """
+    value = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType):
+        yield value.__qualname__.encode()
+        if value not in seen and value.__module__.partition(".")[0] not in _LIBRARIES:
+            seen.add(value)
+            yield from _describe_function(value, seen)
+    elif isinstance(value, ModuleType):
+        if (value, names) not in seen and value.__name__.partition(".")[0] not in _LIBRARIES:
+            seen.add((value, names))
+            for name in names:
+                yield from _describe(vars(value).get(name), names, seen)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _describe(item, names, seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code + repr(value.co_names).encode()
+        yield from _describe(value.co_consts, names, seen)
+    else:
+        yield pickle.dumps(value)
+
+
+def _describe_function(function: FunctionType, seen: set[object]) -> Iterator[bytes]:
+    names = tuple(_names_in(function.__code__))
+    cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
+    used = tuple(function.__globals__.get(name) for name in names)
+    yield from _describe((function.__code__, function.__defaults__, cells, used), names, seen)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,103 @@
+"""The parts that a game is made of. `docs/games.md` shows them at work.
+
+Every function here is marked `register_jitable`, allocates nothing, and takes one state (a NumPy record
+with a `stream` field) and the game's read-only parameters.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import DTypeLike
+
+Record = Any
+"""One element of a structured array. Compiled code reads its fields as attributes."""
+
+NOBODY = -1
+"""Who moves once the game has terminated."""
+CHANCE = -2
+"""Who moves when the engine is to pick an explicit chance outcome."""
+
+FEATURES = "features"
+"""The observation that every game has, and that policies see."""
+HIDDEN = "hidden"
+"""An optional observation of what the player may not know. Only critics see it."""
+
+Bot = Callable[[Record, Record, Record], Any]
+"""(state, params, stream) → the mover's action. Its randomness comes from `stream`, never the state's."""
+
+
+@register_jitable
+def never(state: Record, params: Record) -> bool:
+    return False
+
+
+@register_jitable
+def all_legal(state: Record, params: Record, mask: np.ndarray) -> None:
+    for action in range(len(mask)):
+        mask[action] = True
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Chance moves that solvers can list. `Rules.step` receives the outcome as its action."""
+
+    outcomes: int
+    odds: Callable[[Record, Record, int], float]
+    """(state, params, outcome) → its probability."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    reset: Callable[[Record, Record], None]
+    """Start a game in a state that is all zeros but for its stream."""
+    player: Callable[[Record, Record], int]
+    """A seat, `CHANCE` or `NOBODY`."""
+    step: Callable[[Record, Record, Any, np.ndarray], None]
+    """(state, params, action, rewards): make a legal move, and add to each seat's reward."""
+    legal: Callable[[Record, Record, np.ndarray], None] = all_legal
+    """(state, params, mask): set the legal actions in a mask that is all False."""
+    truncated: Callable[[Record, Record], bool] = never
+    """Whether a time limit stops an episode that could have gone on. Learners bootstrap from there."""
+    capped: Callable[[Record, Record], bool] = never
+    """Whether a rule against stalling ended the game. That is a termination, and is only reported."""
+    chance: Chance | None = None
+    redeal: Callable[[Record, Record, int], None] | None = None
+    """(state, params, seat): deal anew, from the state's stream, all that `seat` cannot see."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    write: Callable[[Record, Record, int, np.ndarray], None]
+    """(state, params, seat, out): write every element of `out`."""
+    shape: tuple[int, ...]
+    dtype: DTypeLike = np.float32
+
+
+@dataclass(frozen=True)
+class Discrete:
+    """Actions are ids, which index these names."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """An action is a float32 vector within these bounds."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Interchangeable parts of a game, such as colours, which can share a network's weights.
+
+    Each vector observation is `count` blocks of equal size. The action ids start with `count` blocks of
+    `actions` each; any further ids belong to no group.
+    """
+
+    count: int
+    actions: int

@@ -1,0 +1,85 @@
+"""A game: its rules, with one choice of options."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from playmill.engine.batch import Batch
+from playmill.engine.contract import FEATURES, Bot, Continuous, Discrete, Groups, Observation, Record, Rules
+from playmill.engine.loops import Loops
+from playmill.engine.state import State
+from playmill.engine.streams import checked_seed
+from playmill.errors import InputError, unknown, whole_number
+from playmill.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Game:
+    name: str
+    version: int = 1
+    """Raised whenever the rules, features or action ids change, so that no agent meets the wrong ones."""
+    options: Settings = field(default_factory=Settings)
+    players: int
+    state_dtype: np.dtype
+    params: Any
+    """What the rules read and never write: a record, or a named tuple of arrays and numbers."""
+    rules: Rules
+    actions: Discrete | Continuous
+    observations: Mapping[str, Observation]
+    return_range: tuple[float, float]
+    """Where nearly all returns of sensible play lie. Value distributions cover this range."""
+    groups: Groups | None = None
+    bots: Mapping[str, Bot] = field(default_factory=dict)
+    """Weakest first."""
+    view: Callable[[Record, Any, int], dict[str, Any]] | None = None
+    """(state, params, seat) → what that seat knows, ready for JSON. Plain Python."""
+
+    def __post_init__(self) -> None:
+        fields = self.state_dtype.fields
+        if not fields or "stream" not in fields or fields["stream"][0] != np.uint64:
+            raise InputError(f"{self.name}: the state needs a uint64 field named 'stream'")
+        if self.state_dtype.hasobject:
+            raise InputError(f"{self.name}: the state may hold numbers only, not Python objects")
+        if FEATURES not in self.observations:
+            raise InputError(f"{self.name}: a game needs an observation named {FEATURES!r}")
+
+    def __repr__(self) -> str:
+        changed = self.options.model_dump(exclude_defaults=True)
+        return self.name + (f" ({', '.join(f'{k}={v}' for k, v in changed.items())})" if changed else "")
+
+    def new(self, seed: int | None = None) -> State:
+        """A game at its first decision. It is game 0 of the batch with the same seed."""
+        states, rewards = self.loops.start(checked_seed(seed), np.arange(1))
+        return State(self, states, rewards)
+
+    def batch(
+        self, size: int, seed: int | None = None, *, threads: int | None = None, extra: Sequence[str] = ()
+    ) -> Batch:
+        """`size` games that step together. `extra` names more observations to fill."""
+        return Batch(self, size, seed, threads, extra)
+
+    @cached_property
+    def loops(self) -> Loops:
+        return Loops(self)
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        """Empty where actions are continuous."""
+        return self.actions.names if isinstance(self.actions, Discrete) else ()
+
+    def action_name(self, action: int) -> str:
+        return self.action_names[whole_number("an action id", action, 0, len(self.action_names) - 1)]
+
+    def action_id(self, name: str) -> int:
+        """The id of an action's name, in any letter case."""
+        try:
+            return self._action_ids[" ".join(name.lower().split())]
+        except KeyError:
+            raise unknown("action", name, self.action_names) from None
+
+    @cached_property
+    def _action_ids(self) -> dict[str, int]:
+        return {name.lower(): action for action, name in enumerate(self.action_names)}

@@ -1,0 +1,95 @@
+"""One game's compiled loops, as calls on arrays of states. Unchecked: callers pass only legal input."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from playmill.engine import kernels
+from playmill.engine.contract import FEATURES, Continuous
+from playmill.engine.streams import Purpose, derive
+from playmill.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from playmill.engine.game import Game
+
+Array = np.ndarray
+
+
+class Loops:
+    def __init__(self, game: Game) -> None:
+        rules, features = game.rules, game.observations[FEATURES]
+        self._game = game
+        self._reset = kernels.reset_kernel(rules)
+        self._step = kernels.step_kernel(rules)
+        self._status = kernels.status_kernel(rules)
+        self._legal = kernels.legal_kernel(rules)
+        self._redeal = kernels.redeal_kernel(rules.redeal) if rules.redeal else None
+        self._choose = {name: kernels.bot_kernel(bot) for name, bot in game.bots.items()}
+        self._playout = {name: kernels.playout_kernel(rules, bot) for name, bot in game.bots.items()}
+        self.observe_into = {name: kernels.observe_kernel(each) for name, each in game.observations.items()}
+        self.advance = kernels.advance_kernel(rules, features, game.players, len(game.action_names))
+
+    def start(self, seed: int, indices: Array) -> tuple[Array, Array]:
+        """The new game of each index, and the rewards of any chance moves that opened it."""
+        states = np.zeros(len(indices), self._game.state_dtype)
+        states["stream"] = derive(seed, indices, Purpose.GAME)
+        return states, self.reset(states)
+
+    def reset(self, states: Array) -> Array:
+        rewards = self._no_rewards(states)
+        self._reset(states, self._game.params, rewards)
+        return rewards
+
+    def step(self, states: Array, actions: Array) -> Array:
+        rewards = self._no_rewards(states)
+        self._step(states, self._game.params, actions, rewards)
+        return rewards
+
+    def status(self, states: Array) -> tuple[Array, Array]:
+        """Who moves (`NOBODY` after any kind of end), and whether a cap or a time limit was met."""
+        players, cut_short = np.empty(len(states), np.int64), np.empty(len(states), bool)
+        self._status(states, self._game.params, players, cut_short)
+        return players, cut_short
+
+    def masks(self, states: Array) -> Array:
+        masks = np.zeros((len(states), len(self._game.action_names)), bool)
+        self._legal(states, self._game.params, masks)
+        return masks
+
+    def observe(self, states: Array, seats: Array, name: str = FEATURES) -> Array:
+        out = self.blank_observations(len(states), name)
+        self.observe_into[name](states, self._game.params, seats, np.ones(len(states), bool), out)
+        return out
+
+    def blank_observations(self, count: int, name: str) -> Array:
+        if name not in self._game.observations:
+            raise unknown("observation", name, self._game.observations)
+        observation = self._game.observations[name]
+        return np.zeros((count, *observation.shape), observation.dtype)
+
+    def blank_actions(self, count: int) -> Array:
+        actions = self._game.actions
+        if isinstance(actions, Continuous):
+            return np.zeros((count, len(actions.low)), np.float32)
+        return np.zeros(count, np.int64)
+
+    def redeal(self, states: Array, seats: Array, seed: int) -> None:
+        if self._redeal is None:
+            raise InputError(f"{self._game.name} has no rule for dealing anew what is hidden")
+        states["stream"] = derive(seed, np.arange(len(states)), Purpose.REDEAL)
+        self._redeal(states, self._game.params, seats)
+
+    def choose(self, bot: str, states: Array, streams: Array) -> Array:
+        actions = self.blank_actions(len(states))
+        self._choose[bot](states, self._game.params, streams, actions)
+        return actions
+
+    def playout(self, bot: str, states: Array, streams: Array) -> tuple[Array, int]:
+        """Finish the games with `bot` in every seat. Gives their rewards and the number of actions."""
+        returns = self._no_rewards(states)
+        return returns, self._playout[bot](states, self._game.params, streams, returns)
+
+    def _no_rewards(self, states: Array) -> Array:
+        return np.zeros((len(states), self._game.players), np.float32)

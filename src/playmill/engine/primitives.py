@@ -1,0 +1,150 @@
+"""Operations that Numba lacks. Each is a plain Python function, followed by its compiled CPU form."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_WORD = 2**64 - 1
+SPREAD = 16
+"""How many numbers `spread_bits` writes."""
+
+
+def count_bits(bits: int) -> int:
+    """How many of a 64-bit word's bits are set."""
+    return (int(bits) & _WORD).bit_count()
+
+
+@intrinsic
+def _ctpop(_typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@overload(count_bits)
+def _count_bits(bits: Any) -> Callable[..., Any]:
+    def compiled(bits: Any) -> Any:
+        return _ctpop(bits)
+
+    return compiled
+
+
+def lowest_bit(bits: int) -> int:
+    """The position of the lowest set bit; 64 if there is none."""
+    return (int(bits) & -int(bits)).bit_length() - 1 if bits else 64
+
+
+@intrinsic
+def _cttz(_typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], _I1(0))
+
+
+@overload(lowest_bit)
+def _lowest_bit(bits: Any) -> Callable[..., Any]:
+    def compiled(bits: Any) -> Any:
+        return _cttz(bits)
+
+    return compiled
+
+
+def nth_bit(bits: int, n: int) -> int:
+    """The position of the set bit that has `n` set bits below it."""
+    for _ in range(n):
+        bits &= bits - 1
+    return lowest_bit(bits)
+
+
+@intrinsic
+def _deposit_and_find(_typing: Any, bits: Any, n: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
+            return context.compile_internal(builder, nth_bit, signature, args)
+        kind = ir.FunctionType(_I64, [_I64, _I64])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        return builder.cttz(builder.call(deposit, [builder.shl(_I64(1), args[1]), args[0]]), _I1(0))
+
+    return types.int64(types.int64, types.int64), build
+
+
+@overload(nth_bit)
+def _nth_bit(bits: Any, n: Any) -> Callable[..., Any]:
+    def compiled(bits: Any, n: Any) -> Any:
+        return _deposit_and_find(bits, n)
+
+    return compiled
+
+
+def spread_bits(out: Any, start: int, bits: int) -> None:
+    """Write the lowest `SPREAD` bits as zeros and ones into a float32 vector, from `start` on."""
+    for bit in range(SPREAD):
+        out[start + bit] = (bits >> bit) & 1
+
+
+@intrinsic
+def _store_as_vector(_typing: Any, out: Any, start: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers, floats = ir.VectorType(_I32, SPREAD), ir.VectorType(ir.FloatType(), SPREAD)
+        first = builder.insert_element(integers(None), builder.trunc(args[2], _I32), _I32(0))
+        copies = builder.shuffle_vector(first, first, integers(None))
+        own_bit = integers([1 << bit for bit in range(SPREAD)])
+        is_set = builder.icmp_unsigned("==", builder.and_(copies, own_bit), own_bit)
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        target = builder.bitcast(builder.gep(array.data, [args[1]]), floats.as_pointer())
+        builder.store(builder.select(is_set, floats([1.0] * SPREAD), floats(None)), target, align=4)
+
+    return types.void(out, types.int64, types.int64), build
+
+
+@overload(spread_bits)
+def _spread_bits(out: Any, start: Any, bits: Any) -> Callable[..., Any]:
+    def compiled(out: Any, start: Any, bits: Any) -> None:
+        _store_as_vector(out, start, bits)
+
+    return compiled if out == types.float32[::1] else spread_bits
+
+
+def copy_state(target: Any, source: Any) -> None:
+    """Make one record equal to another."""
+    for field in source.dtype.names:
+        target[field] = source[field]
+
+
+@intrinsic
+def _copy_bytes(_typing: Any, target: Any, source: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cgutils.raw_memcpy(builder, args[0], args[1], _I64(signature.args[0].size), 1)
+
+    return types.void(target, target), build
+
+
+@overload(copy_state)
+def _copy_state(target: Any, source: Any) -> Callable[..., Any]:
+    def compiled(target: Any, source: Any) -> None:
+        _copy_bytes(target, source)
+
+    return compiled
+
+
+def clear_state(state: Any) -> None:
+    """Set all of a record's fields to zero."""
+    for field in state.dtype.names:
+        state[field] = 0
+
+
+@intrinsic
+def _clear_bytes(_typing: Any, state: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cgutils.memset(builder, args[0], _I64(signature.args[0].size), 0)
+
+    return types.void(state), build
+
+
+@overload(clear_state)
+def _clear_state(state: Any) -> Callable[..., Any]:
+    def compiled(state: Any) -> None:
+        _clear_bytes(state)
+
+    return compiled

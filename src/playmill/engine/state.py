@@ -1,0 +1,91 @@
+"""One game in progress, with every call checked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from playmill.engine.actions import checked_actions
+from playmill.engine.contract import FEATURES, NOBODY
+from playmill.engine.streams import checked_seed
+from playmill.errors import InputError, whole_number
+
+if TYPE_CHECKING:
+    from playmill.engine.game import Game
+
+
+class State:
+    def __init__(self, game: Game, block: np.ndarray, returns: np.ndarray) -> None:
+        self.game = game
+        self.block = block
+        """The state's record, as an array of one: what compiled code takes."""
+        self._returns = returns.astype(np.float64).reshape(game.players)
+        self._read_status()
+
+    def _read_status(self) -> None:
+        players, cut_short = self.game.loops.status(self.block)
+        self._player, self._capped = int(players[0]), bool(cut_short[0])
+
+    @property
+    def player(self) -> int:
+        """The seat to move; −1 once the game is done."""
+        return self._player
+
+    @property
+    def done(self) -> bool:
+        return self._player == NOBODY
+
+    @property
+    def capped(self) -> bool:
+        """Whether a cap on turns or a time limit was met."""
+        return self._capped
+
+    def legal_actions(self) -> list[int]:
+        return [] if self.done else self.game.loops.masks(self.block)[0].nonzero()[0].tolist()
+
+    def apply(self, action: Any) -> None:
+        """Make a move: an action's id or name, or a vector where actions are continuous."""
+        if self.done:
+            raise InputError("the game is over: no action is legal")
+        if isinstance(action, str):
+            action = self.game.action_id(action)
+        loops = self.game.loops
+        actions = checked_actions(self.game, [action], loops.masks(self.block))
+        self._returns += loops.step(self.block, actions)[0]
+        self._read_status()
+
+    def returns(self) -> list[float]:
+        """Each seat's rewards so far, summed."""
+        return self._returns.tolist()
+
+    def clone(self) -> State:
+        """An independent copy, with the same future for the same moves."""
+        return State(self.game, self.block.take([0]), self._returns)
+
+    def __deepcopy__(self, memo: object = None) -> State:
+        return self.clone()
+
+    __copy__ = __deepcopy__
+
+    def redeal(self, player: int, seed: int | None = None) -> State:
+        """A copy in which all that `player` cannot see is dealt anew."""
+        other = self.clone()
+        other.game.loops.redeal(other.block, np.array([self._seat(player)]), checked_seed(seed))
+        return other
+
+    def observation(self, player: int, name: str = FEATURES) -> np.ndarray:
+        return self.game.loops.observe(self.block, np.array([self._seat(player)]), name)[0]
+
+    def view(self, player: int) -> dict[str, Any]:
+        """What `player` knows, ready for JSON."""
+        if self.game.view is None:
+            return {FEATURES: self.observation(player).tolist()}
+        return self.game.view(self.block.view(np.recarray)[0], self.game.params, self._seat(player))
+
+    def _seat(self, player: int) -> int:
+        return whole_number("player", player, 0, self.game.players - 1)
+
+    def __repr__(self) -> str:
+        progress = f"returns {self.returns()}" if self.done else f"player {self.player} to move"
+        return f"<State of {self.game}: {progress}>"

@@ -1,0 +1,61 @@
+"""Writing files so that a crash or a full disk leaves the old one, and reading them with their damage named."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from playmill.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> None:
+    """A safetensors file whose one metadata entry is JSON: `header`, the format, its version and a checksum."""
+    described = {"format": kind, "format_version": version, **header}
+    # One entry, since safetensors writes several in an order that differs from run to run.
+    metadata = {"playmill": json.dumps({**described, "sha256": _checksum(described, arrays)})}
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+    """The header and arrays that `save_arrays` wrote."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get("playmill", "{}"))
+            ours = isinstance(header, dict) and header.get("format") == kind
+            arrays = {name: file.get_tensor(name) for name in (file.keys() if ours else ())}
+    except (OSError, ValueError, TypeError, RecursionError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} is damaged, or is not a Playmill {kind}: {error}") from None
+    if not ours:
+        raise InputError(f"{path} is not a Playmill {kind}")
+    if (found := header.get("format_version")) != version:
+        raise InputError(f"{path} has format version {found}, and this Playmill reads {version}: upgrade it")
+    if header.pop("sha256", None) != _checksum(header, arrays):
+        raise InputError(f"{path} is damaged: its contents do not match its checksum")
+    return header, arrays
+
+
+def _checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
+    digest = hashlib.sha256(json.dumps(header).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,82 @@
+"""Watches whether the Q head and the policy prefer the same actions. Both learn from the same games, so a
+lasting and costly disagreement means that one of them is broken."""
+
+from typing import NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from playmill.settings import Settings
+
+
+class MonitorSettings(Settings):
+    smoothing: float = Field(0.05, gt=0, le=1)
+    """A new reading's weight in the moving averages."""
+    threshold: float = Field(0.5, ge=0, le=1)
+    """The alarm needs the average agreement to be under this."""
+    material_gap: float = Field(0.01, ge=0)
+    """It also needs the average value gap to be over this share of the game's range of returns."""
+    warm_up: int = Field(100, ge=0)
+    """Readings before the alarm may show."""
+    patience: int = Field(10, ge=1)
+    """Readings in a row for which both must hold."""
+
+
+class Reading(NamedTuple):
+    """Means over the `states` that had a choice, as tensors on the inputs' device. NaN if none had."""
+
+    states: Tensor
+    agreement: Tensor
+    chance: Tensor
+    value_gap: Tensor
+
+
+def measure(q_values: Tensor, logits: Tensor, masks: Tensor) -> Reading:
+    """Compare expected returns with a policy's logits. All three are [states, actions]."""
+    choices = masks.sum(1)
+    counted = choices > 1
+    sound = ((q_values.isfinite() & (logits < torch.inf)) | ~masks).all(1)
+    q_values, logits = (torch.where(masks, each, -torch.inf) for each in (q_values, logits))
+    best_q = q_values.amax(1, keepdim=True)
+    best, likeliest = q_values == best_q, logits == logits.amax(1, keepdim=True)
+    agrees = sound & (best & likeliest).any(1) & ((best | likeliest).sum(1) == 1)
+    gaps = (logits.softmax(1) * torch.where(masks, best_q - q_values, 0)).sum(1)
+    # Plain sums, with no atomics and no selection of rows: repeatable, and no wait for the device.
+    states = counted.sum()
+    means = (torch.where(counted, each, 0).sum() / states for each in (agrees, 1 / choices, gaps))
+    return Reading(states, *means)
+
+
+class Monitor:
+    def __init__(self, settings: MonitorSettings, return_range: tuple[float, float]) -> None:
+        self._settings = settings
+        self._material = settings.material_gap * (return_range[1] - return_range[0])
+        self.count = torch.zeros((), dtype=torch.int64)
+        """Readings so far. While it is 0 the averages mean nothing."""
+        self.averages = torch.zeros(3)
+        """Agreement, chance and value gap."""
+        self.streak = torch.zeros((), dtype=torch.int64)
+
+    def state(self) -> dict[str, Tensor]:
+        return {"count": self.count, "averages": self.averages, "streak": self.streak}
+
+    def update(self, reading: Reading) -> None:
+        settings, has_data = self._settings, reading.states > 0
+        # A head that gives NaN is as wrong as can be, but must not spoil the average for good.
+        gap = reading.value_gap.nan_to_num(nan=10 * self._material, posinf=10 * self._material)
+        latest = torch.stack([reading.agreement, reading.chance, gap])
+        blended = torch.where(self.count == 0, latest, self.averages.lerp(latest, settings.smoothing))
+        self.averages.copy_(torch.where(has_data, blended, self.averages))
+        self.count += has_data
+        agreement, _, gap = self.averages
+        wrong = (self.count > settings.warm_up) & (agreement < settings.threshold) & (gap > self._material)
+        self.streak.copy_((self.streak + has_data) * wrong)
+
+    def metrics(self) -> dict[str, float]:
+        """Empty before the first reading."""
+        if not self.count:
+            return {}
+        agreement, chance, gap = self.averages.tolist()
+        alarm = float(self.streak >= self._settings.patience)
+        return {"q/agreement": agreement, "q/chance": chance, "q/value_gap": gap, "q/alarm": alarm}

@@ -1,0 +1,76 @@
+"""PPO's settings. A game's own `settings.toml` overrides these defaults."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from playmill.agents.network import NetworkSettings
+from playmill.learners.agreement import MonitorSettings
+from playmill.settings import Settings
+
+
+class RewardSettings(Settings):
+    """What the policy is trained on. Evaluation and the Q head use the game's own rewards."""
+
+    scale: float = Field(1.0, gt=0)
+    """Multiplies the game's rewards."""
+    win_bonus: float = Field(0.0, ge=0)
+    """At the end, add this × tanh(return / `win_margin`)."""
+    win_margin: float = Field(1.0, gt=0)
+    """The return that counts as a clear win."""
+    action_costs: dict[str, float] = {}
+    """Charges for actions, by a pattern of their names, such as `draw ?`."""
+
+
+class QSettings(Settings):
+    enabled: bool = True
+    """Train the Q head and run the monitor. The policy is the same either way."""
+    atoms: int = Field(21, ge=2, le=255)
+    """Points of the distribution, spread over the game's range of returns."""
+    share: float = Field(0.125, gt=0, le=1)
+    """The share of a rollout's games that it learns from."""
+    every: int = Field(1, ge=1)
+    """Iterations between its updates."""
+    minibatch: int = Field(1024, ge=1)
+    """Decisions in each of its gradient steps."""
+    learning_rate: float = Field(0.003, gt=0, le=1)
+    """Adam's step size."""
+    trace: float = Field(0.7, ge=0, le=1)
+    """λ of its targets."""
+
+
+class PPOSettings(Settings):
+    games: int = Field(256, ge=1, le=2**20)
+    """Games played side by side."""
+    horizon: int = Field(32, ge=2, le=2**16)
+    """Decisions from each game in an iteration."""
+    epochs: int = Field(2, ge=1, le=100)
+    """Passes over each rollout."""
+    minibatch: int = Field(1024, ge=2)
+    """Decisions in each gradient step."""
+    optimiser: Literal["muon", "adam"] = "muon"
+    """For hidden matrices. The other weights always use Adam."""
+    learning_rate: float = Field(0.004, gt=0)
+    """The step size at the start."""
+    final_learning_rate: float = Field(0.0, ge=0)
+    """The step size at the end of the budget. It changes linearly."""
+    entropy: float = Field(0.01, ge=0)
+    """The entropy bonus at the start."""
+    final_entropy: float = Field(0.0, ge=0)
+    """The entropy bonus at the end."""
+    discount: float = Field(0.99, gt=0, le=1)
+    """γ, for each decision."""
+    trace: float = Field(0.9, ge=0, le=1)
+    """λ of the advantage estimates."""
+    clip: float = Field(0.2, gt=0)
+    """How far a probability's ratio to its old value may move before its gradient stops."""
+    value_weight: float = Field(0.5, gt=0)
+    """The critic's weight in the loss."""
+    max_gradient_norm: float = Field(1.0, gt=0)
+    """Longer gradients are shortened to this."""
+    greedy: bool = True
+    """The saved agent takes its likeliest action, and does not sample."""
+    network: NetworkSettings = NetworkSettings()
+    reward: RewardSettings = RewardSettings()
+    q: QSettings = QSettings()
+    monitor: MonitorSettings = MonitorSettings()

@@ -1,0 +1,37 @@
+"""Validated settings: the base of every game's options and every learner's configuration."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from playmill.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], prefix: str = "") -> Self:
+        """Validate `values`. An error names the first wrong key, after `prefix`, and the cause."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+        key = prefix + ".".join(map(str, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            raise unknown("option", key, cls.dotted_keys(prefix))
+        cause = error["msg"].removeprefix("Value error, ")
+        if not error["loc"]:
+            raise InputError(cause)
+        raise InputError(f"{key}: {cause[0].lower()}{cause[1:]} (got {error['input']!r:.60})")
+
+    @classmethod
+    def dotted_keys(cls, prefix: str = "") -> Iterator[str]:
+        for name, field in cls.model_fields.items():
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+                yield from field.annotation.dotted_keys(f"{prefix}{name}.")
+            else:
+                yield prefix + name
