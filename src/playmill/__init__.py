@@ -1,0 +1,37 @@
+"""Playmill trains game-playing agents in minutes on one workstation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from playmill.errors import InputError, PlaymillError
+
+if TYPE_CHECKING:
+    from playmill.agents.loading import load
+    from playmill.arena.evaluation import evaluate
+    from playmill.checks.game_check import check_game
+    from playmill.games import make
+    from playmill.runs.api import resume, train
+
+__all__ = ["InputError", "PlaymillError", "check_game", "evaluate", "load", "make", "resume", "train"]
+
+# Imported on first use, since Numba and PyTorch take seconds.
+_HOMES = {
+    "check_game": "checks.game_check",
+    "evaluate": "arena.evaluation",
+    "load": "agents.loading",
+    "make": "games",
+    "resume": "runs.api",
+    "train": "runs.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'playmill' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,14 +15,20 @@ class InputError(PlaymillError, ValueError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a name that is not among `known`, with the likeliest fix."""
     names = list(known)
-    # Dotted names also match on their last part, so `colours` finds `game.colours`.
-    by_leaf = {each.rpartition(".")[2].lower(): each for each in names}
-    by_name = {each.lower(): each for each in names}
-    for typed, spellings in (name.rpartition(".")[2], by_leaf), (name, by_name):
-        if close := difflib.get_close_matches(typed.lower(), spellings, n=1, cutoff=0.7):
-            return InputError(f"unknown {kind} {name!r}; did you mean {spellings[close[0]]!r}?")
+    # Dotted names match on their last part, so `colours` finds `game.colours`. The whole name breaks ties.
+    scored = [(_likeness(_leaf(name), _leaf(each)), _likeness(name, each), each) for each in names]
+    if scored and max(scored)[0] >= 0.7:
+        return InputError(f"unknown {kind} {name!r}; did you mean {max(scored)[2]!r}?")
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     return InputError(f"unknown {kind} {name!r}; " + (f"choose from {listed}" if names else "there are none"))
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _likeness(typed: str, known: str) -> float:
+    return difflib.SequenceMatcher(None, typed[:100].lower(), known.lower()).ratio()
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

@@ -16,6 +16,10 @@ from playmill.errors import InputError
 Arrays = dict[str, np.ndarray]
 
 
+class DamagedFileError(InputError):
+    """A file is not what was written, unlike one that is whole but of another version."""
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     partial = path.with_name(path.name + ".partial")
     try:
@@ -44,13 +48,14 @@ def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Ar
             ours = isinstance(header, dict) and header.get("format") == kind
             arrays = {name: file.get_tensor(name) for name in (file.keys() if ours else ())}
     except (OSError, ValueError, TypeError, RecursionError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path} is damaged, or is not a Playmill {kind}: {error}") from None
+        raise DamagedFileError(f"{path} is damaged, or is not a Playmill {kind}: {error}") from None
     if not ours:
-        raise InputError(f"{path} is not a Playmill {kind}")
+        raise DamagedFileError(f"{path} is not a Playmill {kind}")
     if (found := header.get("format_version")) != version:
-        raise InputError(f"{path} has format version {found}, and this Playmill reads {version}: upgrade it")
+        raise InputError(f"{path} has format version {found}, and this Playmill reads {version} only")
     if header.pop("sha256", None) != _checksum(header, arrays):
-        raise InputError(f"{path} is damaged: its contents do not match its checksum")
+        raise DamagedFileError(f"{path} is damaged: its contents do not match its checksum")
+    del header["format"], header["format_version"]
     return header, arrays
 
 

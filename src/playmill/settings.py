@@ -1,6 +1,6 @@
 """Validated settings: the base of every game's options and every learner's configuration."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,15 +14,18 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], prefix: str = "") -> Self:
-        """Validate `values`. An error names the first wrong key, after `prefix`, and the cause."""
+    def parse(cls, values: Mapping[str, Any], prefix: str = "", also: Iterable[str] = ()) -> Self:
+        """Validate `values`. An error names the first wrong key, after `prefix`, and the cause.
+
+        For an unknown key it suggests one of its own, or one from `also`.
+        """
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
             error = invalid.errors()[0]
         key = prefix + ".".join(map(str, error["loc"]))
         if error["type"] == "extra_forbidden":
-            raise unknown("option", key, cls.dotted_keys(prefix))
+            raise unknown("option", key, [*cls.dotted_keys(prefix), *also])
         cause = error["msg"].removeprefix("Value error, ")
         if not error["loc"]:
             raise InputError(cause)
@@ -33,5 +36,4 @@ class Settings(BaseModel):
         for name, field in cls.model_fields.items():
             if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
                 yield from field.annotation.dotted_keys(f"{prefix}{name}.")
-            else:
-                yield prefix + name
+            yield prefix + name

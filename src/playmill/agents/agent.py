@@ -44,6 +44,10 @@ class Agent(Player):
     def reset(self) -> None:
         """Forget the episode so far. These agents keep no memory of it."""
 
+    def acting(self, greedy: bool) -> "Agent":
+        """This agent, taking its likeliest action or sampling. A bot has only its own way."""
+        return self
+
     @abstractmethod
     def playing(self, game: Game) -> "Agent":
         """This agent in `game`, which may have other options. It refuses a game that it cannot play."""
@@ -76,7 +80,9 @@ class Bot(Agent):
         super().__init__(name, game, seed)
 
     def playing(self, game: Game) -> "Bot":
-        return Bot(self.name, game)
+        other = Bot(self.name, game)
+        other._stream = self._stream
+        return other
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
         if self.name in self.game.bots:

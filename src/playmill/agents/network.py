@@ -55,39 +55,46 @@ class Encoding(NamedTuple):
     """What the network makes of the mover's own view."""
 
     groups: Tensor
-    """[batch × groups, width]"""
+    """[batch, groups, width]"""
     whole: Tensor
     """[batch, width]: their mean."""
 
 
-def linear(inputs: int, outputs: int, gain: float, generator: torch.Generator, bias: bool = True) -> nn.Linear:
-    """A layer that starts orthogonal, and leaves PyTorch's global random state alone."""
-    layer = nn.Linear(inputs, outputs, bias, device="meta")
-    layer.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(outputs, inputs), gain, generator))
-    if bias:
-        layer.bias = nn.Parameter(torch.zeros(outputs))
-    return layer
+class Dense(nn.Module):
+    """A linear layer. It starts orthogonal from `generator`; without one, its weights are left to be loaded."""
+
+    def __init__(
+        self, inputs: int, outputs: int, gain: float, generator: torch.Generator | None, bias: bool = True
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(outputs, inputs))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+        if generator:
+            nn.init.orthogonal_(self.weight, gain, generator)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return nn.functional.linear(inputs, self.weight, self.bias)
 
 
 class Network(nn.Module):
-    def __init__(self, sizes: Sizes, settings: NetworkSettings, generator: torch.Generator) -> None:
+    def __init__(self, sizes: Sizes, settings: NetworkSettings, generator: torch.Generator | None) -> None:
         super().__init__()
         self.sizes, self.settings = sizes, settings
         width, critic, relu = settings.width, settings.critic, math.sqrt(2)
         inputs = [sizes.features] + [width] * (settings.layers - 1)
-        self.layers = nn.ModuleList(linear(size, width, relu, generator) for size in inputs)
+        self.layers = nn.ModuleList(Dense(size, width, relu, generator) for size in inputs)
         if sizes.groups > 1:
-            self.gather = linear(inputs[-1], settings.context, relu, generator)
-            self.scatter = linear(settings.context, width, 0.5, generator, bias=False)
-        self.group_logits = linear(width, sizes.group_actions, 0.01, generator)
+            self.gather = Dense(inputs[-1], settings.context, relu, generator)
+            self.scatter = Dense(settings.context, width, 0.5, generator, bias=False)
+        self.group_logits = Dense(width, sizes.group_actions, 0.01, generator)
         if sizes.other_actions:
-            self.other_logits = linear(width, sizes.other_actions, 0.01, generator)
-        self.critic_view = linear(width, critic, 1.0, generator)
+            self.other_logits = Dense(width, sizes.other_actions, 0.01, generator)
+        self.critic_view = Dense(width, critic, 1.0, generator)
         if sizes.hidden:
-            self.critic_hidden = linear(sizes.hidden, critic, 1.0, generator, bias=False)
+            self.critic_hidden = Dense(sizes.hidden, critic, 1.0, generator, bias=False)
         if sizes.groups > 1:
-            self.critic_whole = linear(critic, critic, 1.0, generator)
-        self.critic_value = linear(critic, 1, 0.1, generator)
+            self.critic_whole = Dense(critic, critic, 1.0, generator)
+        self.critic_value = Dense(critic, 1, 0.1, generator)
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that feed hidden units, as opposed to outputs."""
@@ -102,29 +109,31 @@ class Network(nn.Module):
             units = layer(units).relu_()
         if groups == 1:
             units = last(units).relu_()
-            return Encoding(units, units)
-        context = self.scatter(self.gather(self._mean(units)).relu_())
-        units = (last(units).view(batch, groups, -1) + context[:, None]).relu_().flatten(0, 1)
-        return Encoding(units, self._mean(units))
+            return Encoding(units[:, None], units)
+        units = units.view(batch, groups, -1)
+        context = nn.functional.linear(self.gather(_pool(units)).relu_(), self.scatter.weight, last.bias)
+        units = (units @ last.weight.T + context[:, None]).relu_()
+        return Encoding(units, _pool(units))
 
     def logits(self, encoding: Encoding) -> Tensor:
         """[batch, actions], not yet masked."""
-        logits = self.group_logits(encoding.groups).view(len(encoding.whole), -1)
+        logits = self.group_logits(encoding.groups).flatten(1)
         if self.sizes.other_actions:
             return torch.cat([logits, self.other_logits(encoding.whole)], 1)
         return logits
 
     def value(self, encoding: Encoding, hidden: Tensor) -> Tensor:
         """The critic. What is `hidden` from the mover enters the network here alone."""
-        units = self.critic_view(encoding.groups)
+        units = self.critic_view(encoding.groups.flatten(0, 1))
         if self.sizes.hidden:
             units = units.addmm_(hidden.view(len(units), -1), self.critic_hidden.weight.T)
         units = units.relu_()
         if self.sizes.groups > 1:
-            units = self._mean(units) * self.sizes.groups
+            units = units.view(len(hidden), self.sizes.groups, -1).sum(1)
             units = units + self.critic_whole(units).relu_()
         return self.critic_value(units)[:, 0]
 
-    def _mean(self, units: Tensor) -> Tensor:
-        groups = self.sizes.groups
-        return units.view(-1, groups, units.shape[1]).sum(1) * (1 / groups)
+
+def _pool(units: Tensor) -> Tensor:
+    # Not `mean`, whose backward pass divides once for every group.
+    return units.sum(1) * (1 / units.shape[1])

@@ -33,6 +33,11 @@ class NetworkAgent(Agent):
         self.greedy = greedy
         """Whether `act` takes the likeliest action, and does not sample."""
 
+    def acting(self, greedy: bool) -> "NetworkAgent":
+        other = copy.copy(self)
+        other.greedy = greedy
+        return other
+
     def playing(self, game: Game) -> "NetworkAgent":
         mine, sizes = self.game, Sizes.of(game)
         if game.name != mine.name or replace(sizes, groups=0) != replace(self.network.sizes, groups=0):

@@ -93,6 +93,14 @@ class Batch:
             setattr(self, name, buffer)
         self._slice_buffers()
 
+    def adjust(self, game: Game) -> None:
+        """Go on with the games in progress as `game`, which differs only in `adjustable` options."""
+        fixed = [each.options.model_dump(exclude=set(self.game.adjustable)) for each in (game, self.game)]
+        if game.rules != self.game.rules or fixed[0] != fixed[1]:
+            raise InputError(f"games of {self.game} in progress cannot go on as {game}")
+        self.game = game
+        self._refresh()
+
     def snapshot(self) -> np.ndarray:
         """The games in progress, with their random streams, as bytes."""
         return self._states.view(np.uint8).copy()

@@ -26,7 +26,8 @@ HIDDEN = "hidden"
 """An optional observation of what the player may not know. Only critics see it."""
 
 Bot = Callable[[Record, Record, Record], Any]
-"""(state, params, stream) → the mover's action. Its randomness comes from `stream`, never the state's."""
+"""(state, params, stream) → the mover's action. It is uniform over the actions that it may take, and
+draws on `stream`, never on the state's own."""
 
 
 @register_jitable

@@ -32,6 +32,8 @@ class Game:
     return_range: tuple[float, float]
     """Where nearly all returns of sensible play lie. Value distributions cover this range."""
     groups: Groups | None = None
+    adjustable: tuple[str, ...] = ()
+    """Options that only change scores, so that a curriculum may change them while games are in progress."""
     bots: Mapping[str, Bot] = field(default_factory=dict)
     """Weakest first."""
     view: Callable[[Record, Any, int], dict[str, Any]] | None = None

@@ -3,7 +3,8 @@
 import importlib
 import pkgutil
 import tomllib
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from importlib import resources
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ from playmill.errors import unknown
 from playmill.settings import Settings
 
 
+@cache
 def names() -> list[str]:
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if module.ispkg]
 
@@ -25,7 +27,16 @@ def package(name: str) -> ModuleType:
 
 def make(name: str, /, **options: Any) -> Game:
     """The game `name`, with any options changed from their defaults."""
-    return _define(name, package(name).Options.parse(options))
+    return from_options(name, options)
+
+
+def from_options(name: str, options: Mapping[str, Any], prefix: str = "") -> Game:
+    """As `make`. Errors put `prefix` before an option's name."""
+    return _define(name, package(name).Options.parse(options, prefix))
+
+
+def as_game(game: Game | str) -> Game:
+    return game if isinstance(game, Game) else make(game)
 
 
 @lru_cache(maxsize=64)

@@ -35,7 +35,9 @@ class Optimiser:
         self._direction = torch.zeros_like(self.weights)
         self._muon_size = sum(sizes[: len(muon)])
         # Views of the direction, laid wide, so that all can be orthogonalised in one padded batch.
-        parts = (part.view_as(matrix) for part, matrix in zip(self._direction.split(sizes), muon, strict=False))
+        parts = (
+            part.view_as(matrix) for part, matrix in zip(self._direction.split(sizes), muon, strict=False)
+        )
         self._matrices = [part if len(part) <= part.shape[1] else part.T for part in parts]
         largest = [max((matrix.shape[axis] for matrix in self._matrices), default=0) for axis in range(2)]
         self._padded = torch.zeros(len(muon), *largest)

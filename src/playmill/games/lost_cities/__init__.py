@@ -30,6 +30,7 @@ def define(options: Options) -> Game:
         },
         return_range=(-reach, reach),
         groups=Groups(colours, 2 * (ranks + 1) + 1),
+        adjustable=("cost", "bonus", "bonus_cards"),
         bots=BOTS,
         view=view,
     )

@@ -24,7 +24,9 @@ _REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl", "loss/g
 class PPO:
     def __init__(self, game: Game, environment: Environment, settings: PPOSettings, seed: int) -> None:
         if game.players > 2:
-            raise InputError(f"PPO trains one player, or two in a zero-sum game; {game.name} has {game.players}")
+            raise InputError(
+                f"PPO trains one player, or two in a zero-sum game; {game.name} has {game.players}"
+            )
         self._game, self._environment, self._settings, self._seed = game, environment, settings, seed
         self._iterations = torch.zeros((), dtype=torch.int64)
         sizes, generator = Sizes.of(game), self._generator(stage=0)
@@ -83,12 +85,14 @@ class PPO:
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         network, clip = self.network, self._settings.clip
         encoding = network.encode(features)
-        log_odds = torch.where(masks, network.logits(encoding), _ILLEGAL).log_softmax(1)
+        logits = torch.where(masks, network.logits(encoding), _ILLEGAL)
+        # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
+        odds, log_odds = logits.softmax(1), logits.log_softmax(1)
         change = log_odds.gather(1, actions[:, None])[:, 0] - old_log_odds
         ratio = change.exp()
         policy = -torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
         value = torch.nn.functional.mse_loss(network.value(encoding, hidden), targets)
-        entropy = -(log_odds.exp() * log_odds).sum() / len(actions)
+        entropy = -odds.flatten().dot(log_odds.flatten()) / len(actions)
         return policy, value, entropy, (ratio.detach() - 1 - change.detach()).mean()
 
     def _generator(self, stage: int) -> torch.Generator:
@@ -99,6 +103,13 @@ class PPO:
     def agent(self) -> NetworkAgent:
         head = self.q.head if self.q else None
         return NetworkAgent("agent", self._game, self.network, head, self._settings.greedy)
+
+    def start_from(self, agent: NetworkAgent) -> None:
+        if agent.network.settings != self.network.settings:
+            raise InputError(f"ppo.network must be that of {agent.name}: {agent.network.settings}")
+        self.network.load_state_dict(agent.network.state_dict())
+        if self.q and agent.q_head and torch.equal(agent.q_head.support, self.q.head.support):
+            self.q.head.load_state_dict(agent.q_head.state_dict())
 
     def state(self) -> Arrays:
         return {name: array.copy() for name, array in self._live_state().items()} | {
@@ -114,7 +125,9 @@ class PPO:
         parts = {"policy": self._optimiser.state()}
         if self.q:
             parts |= {"q": self.q.optimiser.state(), "monitor": self.q.monitor.state()}
-        return {f"{part}.{name}": tensor.numpy() for part in parts for name, tensor in parts[part].items()} | {
+        return {
+            f"{part}.{name}": tensor.numpy() for part in parts for name, tensor in parts[part].items()
+        } | {
             "iterations": self._iterations.numpy(),
             "streams": self.rollout.streams.view(np.uint64),
             "returns": self.rollout.running_returns,

@@ -33,19 +33,26 @@ class QTraining:
             log_odds = self.head.taken(encoding, actions).log_softmax(1)
             loss = -(self._targets(rollout, part, log_odds.detach().exp()) * log_odds).sum() / len(actions)
             self.optimiser.step(loss, settings.learning_rate, max_norm=1.0)
-        self._compare(network, encoding, torch.from_numpy(rollout.masks.take(columns, 1)).flatten(0, 1), generator)
+        self._compare(
+            network, encoding, torch.from_numpy(rollout.masks.take(columns, 1)).flatten(0, 1), generator
+        )
         return {"q/loss": loss.item(), **self.monitor.metrics()}
 
     def _targets(self, rollout: Rollout, games: Tensor, predicted: Tensor) -> Tensor:
         steps = [each.take(games.numpy(), 1) for each in (rollout.rewards, rollout.carry, rollout.truncated)]
         targets = torch.empty_like(predicted)
         predicted_steps, out = (each.view(*steps[0].shape, -1).numpy() for each in (predicted, targets))
-        fill_distribution_targets(*steps, predicted_steps, self.head.support.numpy(), self._settings.trace, out)
+        fill_distribution_targets(
+            *steps, predicted_steps, self.head.support.numpy(), self._settings.trace, out
+        )
         return targets
 
     @torch.no_grad()
-    def _compare(self, network: Network, encoding: Encoding, masks: Tensor, generator: torch.Generator) -> None:
+    def _compare(
+        self, network: Network, encoding: Encoding, masks: Tensor, generator: torch.Generator
+    ) -> None:
         rows = torch.randperm(len(masks), generator=generator)[:_MONITORED_STATES]
-        groups = encoding.groups.unflatten(0, (len(masks), -1))
-        sample = Encoding(groups[rows].flatten(0, 1), encoding.whole[rows])
-        self.monitor.update(measure(self.head.expected(self.head.every(sample)), network.logits(sample), masks[rows]))
+        sample = Encoding(encoding.groups[rows], encoding.whole[rows])
+        self.monitor.update(
+            measure(self.head.expected(self.head.every(sample)), network.logits(sample), masks[rows])
+        )

@@ -55,7 +55,11 @@ class Rollout:
             self.values[time], self.players[time] = network.value(encoding, hidden).numpy(), world.players
             if time == horizon:
                 break
-            self.features[time], self.hidden[time], self.masks[time] = world.observations, self._hidden, world.masks
+            self.features[time], self.hidden[time], self.masks[time] = (
+                world.observations,
+                self._hidden,
+                world.masks,
+            )
             logits = network.logits(encoding).numpy()
             sample_actions(logits, self.masks[time], self.streams, self.actions[time], self.log_odds[time])
             world.step(self.actions[time])
@@ -82,7 +86,9 @@ class Rollout:
         )
         self.carry[:] = np.where(movers == self.players[1:], settings.discount, -settings.discount) * ~ended
         shaped = shaping.scale * self.rewards - self._action_costs[self.actions] + self._bootstrap
-        shaped[self.terminated] += shaping.win_bonus * np.tanh(mover_returns[self.terminated] / shaping.win_margin)
+        shaped[self.terminated] += shaping.win_bonus * np.tanh(
+            mover_returns[self.terminated] / shaping.win_margin
+        )
         fill_advantages(shaped, self.carry, self.values, settings.trace, self.advantages)
         if not ended.any():
             return {}
@@ -95,15 +101,21 @@ class Rollout:
         """Each episode's returns and length up to each step."""
         returns, lengths = np.empty_like(self._seat_rewards), np.empty_like(self.actions)
         for time, going_on in enumerate(~ended):
-            returns[time], lengths[time] = self.running_returns + self._seat_rewards[time], self.running_lengths + 1
-            self.running_returns[:], self.running_lengths[:] = returns[time] * going_on[:, None], lengths[time] * going_on
+            returns[time], lengths[time] = (
+                self.running_returns + self._seat_rewards[time],
+                self.running_lengths + 1,
+            )
+            self.running_returns[:], self.running_lengths[:] = (
+                returns[time] * going_on[:, None],
+                lengths[time] * going_on,
+            )
         return returns, lengths
 
 
 def _action_costs(patterns: dict[str, float], names: tuple[str, ...]) -> Array:
     costs = np.zeros(len(names), np.float32)
     for pattern, cost in patterns.items():
-        matches = np.array([fnmatchcase(name, pattern) for name in names])
+        matches = np.array([fnmatchcase(name.lower(), pattern.lower()) for name in names])
         if not matches.any():
             raise InputError(f"ppo.reward.action_costs: no action's name matches {pattern!r}")
         costs += cost * matches

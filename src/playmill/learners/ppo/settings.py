@@ -4,7 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from playmill.agents.network import NetworkSettings
+from playmill.agents.network import NetworkSettings, Sizes
+from playmill.agents.q_head import MAX_ATOMS
+from playmill.engine.batch import MAX_BYTES
+from playmill.engine.game import Game
+from playmill.errors import InputError
 from playmill.learners.agreement import MonitorSettings
 from playmill.settings import Settings
 
@@ -25,7 +29,7 @@ class RewardSettings(Settings):
 class QSettings(Settings):
     enabled: bool = True
     """Train the Q head and run the monitor. The policy is the same either way."""
-    atoms: int = Field(21, ge=2, le=255)
+    atoms: int = Field(21, ge=2, le=MAX_ATOMS)
     """Points of the distribution, spread over the game's range of returns."""
     share: float = Field(0.125, gt=0, le=1)
     """The share of a rollout's games that it learns from."""
@@ -74,3 +78,19 @@ class PPOSettings(Settings):
     reward: RewardSettings = RewardSettings()
     q: QSettings = QSettings()
     monitor: MonitorSettings = MonitorSettings()
+
+    def require_room(self, game: Game) -> None:
+        """Refuse, before anything is allocated, sizes that no workstation holds."""
+        sizes, network, decisions = Sizes.of(game), self.network, self.games * self.horizon
+        rollout = decisions * (
+            4 * sizes.groups * (sizes.features + sizes.hidden) + len(game.action_names) + 100
+        )
+        rows = max(self.games, min(decisions, 2 * max(self.minibatch, self.q.minibatch, self.horizon)))
+        activations = (
+            rows * 12 * (sizes.groups * (network.layers * network.width + network.critic) + network.context)
+        )
+        if rollout + activations > MAX_BYTES:
+            raise InputError(
+                f"ppo.games, horizon, minibatch and network would need {(rollout + activations) / 2**30:,.0f} GiB; "
+                f"the limit is {MAX_BYTES >> 30}"
+            )

@@ -1,0 +1,3 @@
+from playmill.cli.main import main
+
+main()

@@ -1,0 +1,94 @@
+"""`playmill.evaluate`: how well an agent plays, with intervals."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from playmill.agents.agent import Agent, FunctionPlayer, Player, bot_names
+from playmill.agents.loading import Source, games_with_bot, load
+from playmill.arena.intervals import mean_interval, rate_interval
+from playmill.arena.matches import play
+from playmill.engine.game import Game
+from playmill.engine.state import State
+from playmill.engine.streams import checked_seed
+from playmill.errors import InputError, whole_number
+from playmill.games import as_game
+
+Entrant = Agent | Source | Callable[[State], Any]
+MAX_GAMES = 10_000_000
+
+
+class Result(dict[str, Any]):
+    """What `playmill eval --json` prints. Keys can be read as attributes too."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+
+def evaluate(
+    agent: Entrant,
+    against: Entrant | None = None,
+    games: int = 10_000,
+    *,
+    game: Game | str | None = None,
+    seed: int | None = 0,
+    greedy: bool | None = None,
+) -> Result:
+    """Play `games` games. With two players each deal is played from both seats.
+
+    `against` defaults to the game's strongest bot, and `game` to the one that the agents were made for.
+    `greedy` overrides whether `agent` takes its likeliest action.
+    """
+    games, seed = whole_number("games", games, 1, MAX_GAMES), checked_seed(seed)
+    game = game if isinstance(game, Game) else game_of(agent, against, named=game)
+    first = _seated(agent, game)
+    if greedy is not None and isinstance(first, Agent):
+        first = first.acting(greedy)
+    if game.players == 1 and against is not None:
+        raise InputError(f"{game.name} has one player, so there is nobody to play against")
+    if game.players > 1 and against is None:
+        against = bot_names(game)[-1]
+    others = [] if against is None else [_seated(against, game)] * (game.players - 1)
+    returns, capped = play(game, [first, *others], games, seed)
+    deals = np.arange(games) // game.players
+    result = Result(agent=first.name, game=game.name, options=game.options.model_dump(), games=games)
+    if not others:
+        result.update({"return": float(returns.mean()), "return_ci": mean_interval(returns, deals)})
+        return result
+    scores = (np.sign(returns) + 1) / 2
+    result.update(
+        against=others[0].name,
+        win_rate=float(scores.mean()),
+        win_rate_ci=rate_interval(scores, deals),
+        margin=float(returns.mean()),
+        margin_ci=mean_interval(returns, deals),
+        capped=float(capped.mean()),
+    )
+    return result
+
+
+def game_of(*entrants: Entrant | None, named: str | None = None) -> Game:
+    """The game of the first entrant that has one of its own; else the one `named`, or that has these bots."""
+    default = None if named is None else as_game(named)
+    shared: list[Game] | None = None
+    for entrant in entrants:
+        if entrant is None or callable(entrant):
+            continue
+        if homes := games_with_bot(entrant):
+            shared = [game for game in shared or homes if game in homes]
+            continue
+        own = (entrant if isinstance(entrant, Agent) else load(entrant)).game
+        return own if default is None or default.name == own.name else default
+    candidates = [default] if default else shared or []
+    if len(candidates) != 1:
+        raise InputError("these players do not tell which game is meant: name the game too")
+    return candidates[0]
+
+
+def _seated(entrant: Entrant, game: Game) -> Player:
+    if isinstance(entrant, Agent):
+        return entrant.playing(game)
+    return FunctionPlayer(entrant, game) if callable(entrant) else load(entrant, game)

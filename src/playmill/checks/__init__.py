@@ -1,0 +1,1 @@
+"""Checks that ship with Playmill: the game checker and the benchmarks."""

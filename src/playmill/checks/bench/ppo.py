@@ -1,0 +1,51 @@
+"""Learning speed: the time to solve CartPole, and self-play's rate at Lost Cities."""
+
+import math
+import multiprocessing
+import statistics
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+
+from playmill.checks.bench import cartpole_race
+from playmill.checks.bench.measure import BenchSettings, Row, installed, row
+from playmill.engine.threads import available_cores
+
+PEERS = ("stable_baselines3", "rejax")
+_PEER_NAMES = {"stable_baselines3": "Stable-Baselines3", "rejax": "rejax, once compiled"}
+
+
+def rows(settings: BenchSettings) -> Iterator[Row]:
+    name, ours = "CartPole, training to 475, 1 core", _median_time("playmill", settings.seeds)
+    peers = [peer for peer in PEERS if settings.peers and installed(peer)]
+    for peer in peers:
+        theirs = _median_time(peer, settings.seeds)
+        yield row(name, "s", ours, theirs if math.isfinite(theirs) else None, _PEER_NAMES[peer])
+    if not peers:
+        yield row(name, "s", ours)
+    for threads in sorted({1, available_cores()}):
+        speed, q_share = _self_play(threads, 5 * settings.seconds)
+        yield row(f"Lost Cities, self-play PPO, {threads} core{'s' * (threads > 1)}", "decisions/s", speed)
+    yield row("Lost Cities, Q head and monitor", "% of time", 100 * q_share)
+
+
+def _median_time(trainer: str, seeds: int) -> float:
+    """In a process of its own, which can be held to one core."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return statistics.median(process.submit(cartpole_race.times_to_solve, trainer, seeds).result())
+
+
+def _self_play(threads: int, seconds: float) -> tuple[float, float]:
+    from playmill.runs.layers import configure
+    from playmill.runs.process import compute_threads
+    from playmill.runs.trainer import Trainer
+
+    with compute_threads(threads):
+        trainer = Trainer(configure("lost-cities", None, None, {"seed": 0, "threads": threads}))
+        trainer.warm_up()
+        totals: Counter[str] = Counter()
+        start = time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds or not totals:
+            totals.update(trainer.iterate(0))
+    return trainer.learner.steps / elapsed, totals["time/q"] / elapsed

@@ -1,0 +1,51 @@
+"""From starting Python to the first training step of Lost Cities, with and without compiled code on disk."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from playmill.checks.bench.measure import BenchSettings, Row, row
+from playmill.errors import PlaymillError
+
+PEERS = ()
+
+
+def rows(settings: BenchSettings) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        cold, warm = (_seconds_to_start(Path(folder), name) for name in ("cold", "warm"))
+    yield row("Lost Cities, start to first step, warm", "s", warm)
+    yield row("Lost Cities, start to first step, cold", "s", cold)
+    if sys.platform != "win32":
+        import resource
+
+        unit = 1 if sys.platform == "darwin" else 1024
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+        yield row("Lost Cities, peak memory of training", "MB", peak / 1e6)
+
+
+def _seconds_to_start(folder: Path, name: str) -> float:
+    """Until the command reports that it is training."""
+    command = [
+        sys.executable,
+        "-m",
+        "playmill",
+        "train",
+        "lost-cities",
+        "--steps",
+        "1",
+        "--out",
+        folder / name,
+    ]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        lines = [(time.perf_counter() - start, line) for line in process.stderr or ()]
+    if process.returncode:
+        raise PlaymillError(f"training failed: {lines[-1][1].decode(errors='replace') if lines else ''}")
+    return next(seconds for seconds, line in lines if line.startswith(b"Training"))

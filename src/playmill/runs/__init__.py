@@ -1,0 +1,1 @@
+"""Training runs: their configuration, their folder, and the one loop that drives any learner."""

@@ -1,0 +1,120 @@
+"""`playmill.train` and `playmill.resume`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from playmill.agents.agent import Agent
+from playmill.agents.loading import Source, load
+from playmill.arena.evaluation import Result, evaluate
+from playmill.engine.game import Game
+from playmill.errors import InputError
+from playmill.runs.config import RunConfig
+from playmill.runs.folder import RunFolder
+from playmill.runs.layers import configure, initial_agent, stack
+from playmill.runs.loop import Listener, Loop
+from playmill.runs.process import compute_threads
+from playmill.runs.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    config: RunConfig
+    steps: int
+    seconds: float
+    agent: Agent
+
+    @cached_property
+    def results(self) -> list[Result]:
+        """The closing evaluation, one result for each opponent. It is played when first asked for."""
+        evaluation = self.config.evaluation
+        opponents: list[str | None] = [*evaluation.against] or [None]
+        with compute_threads(self.config.threads):
+            return [evaluate(self.agent, each, evaluation.games) for each in opponents if evaluation.games]
+
+
+def train(
+    game: Game | str,
+    *,
+    learner: str | None = None,
+    time: float | str | None = None,
+    steps: int | str | None = None,
+    out: Source | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    device: str | None = None,
+    preset: str | None = None,
+    config: Source | None = None,
+    init: Source | None = None,
+    settings: Mapping[str, Any] | None = None,
+    on_progress: Listener | None = None,
+) -> Run:
+    """Train an agent in a new run folder. The arguments are the options of `playmill train`.
+
+    `settings` is its `--set`, as in `{"game.colours": 6}`. Ctrl-C saves, then raises `KeyboardInterrupt`.
+    """
+    start = None if init is None else os.fspath(init)
+    own = _given(
+        learner=learner, time=time, steps=steps, seed=seed, threads=threads, device=device, init=start
+    )
+    chosen = configure(game, preset, None if config is None else Path(config), {**(settings or {}), **own})
+    folder = None if out is None else RunFolder(Path(out).expanduser())
+    if folder:
+        folder.require_no_run()
+    with compute_threads(chosen.threads):
+        trainer = Trainer(chosen)
+        _initialise(trainer)
+        folder = folder or RunFolder.numbered(chosen.true_game.name)
+        with folder.locked():
+            folder.require_no_run()
+            return _run(trainer, folder, 0.0, on_progress)
+
+
+def resume(
+    run: Source,
+    *,
+    time: float | str | None = None,
+    steps: int | str | None = None,
+    on_progress: Listener | None = None,
+) -> Run:
+    """Go on from a run's newest checkpoint. `time` or `steps` is its new total, and replaces its budget."""
+    folder, budget = RunFolder(Path(run).expanduser()), _given(time=time, steps=steps)
+    folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
+    with folder.locked():
+        config = RunConfig.parse(stack(folder.read_config().model_dump(exclude_none=True), budget))
+        with compute_threads(config.threads):
+            trainer = Trainer(config)
+            seconds = folder.restore(trainer.learner)
+            if seconds is None:
+                _initialise(trainer)
+            elif budget and _spent_before(folder.read_config(), config, trainer.learner.steps, seconds):
+                raise InputError(
+                    f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} steps; "
+                    "a new budget is the run's total, so it must be larger"
+                )
+            return _run(trainer, folder, seconds or 0.0, on_progress)
+
+
+def _spent_before(old: RunConfig, new: RunConfig, steps: int, seconds: float) -> bool:
+    """Whether a changed budget leaves nothing to do. The same budget again is no mistake."""
+    return (new.time, new.steps) != (old.time, old.steps) and new.progress(steps, seconds) > 1
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _initialise(trainer: Trainer) -> None:
+    if trainer.config.init is not None:
+        trainer.learner.start_from(initial_agent(trainer.config.init, trainer.config.true_game))
+
+
+def _run(trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None) -> Run:
+    trainer.warm_up()
+    loop = Loop(trainer, folder, seconds, listener)
+    loop.run()
+    return Run(folder.path, trainer.config, trainer.learner.steps, loop.seconds, load(folder.path))

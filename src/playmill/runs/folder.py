@@ -1,0 +1,130 @@
+"""A run's folder: who may write to it, and its configuration, checkpoints and agent."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import tomli_w
+
+from playmill.agents.agent_file import save_agent
+from playmill.agents.loading import AGENT_FILE
+from playmill.engine.game import Game
+from playmill.errors import InputError
+from playmill.files import DamagedFileError, load_arrays, save_arrays, write_atomically
+from playmill.learners.learner import Learner
+from playmill.runs.config import RunConfig
+from playmill.runs.layers import read_toml
+
+_KIND, _VERSION = "checkpoint", 1
+_KEPT_CHECKPOINTS = 2
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file, self.agent_file = path / "config.toml", path / AGENT_FILE
+        self.metrics_file, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
+
+    @classmethod
+    def numbered(cls, stem: str) -> "RunFolder":
+        """A new folder under `runs`, which no other process can also get."""
+        with _as_input_error(Path("runs")):
+            Path("runs").mkdir(exist_ok=True)
+            for number in itertools.count(1):
+                with suppress(FileExistsError):
+                    (path := Path("runs", f"{stem}-{number}")).mkdir()
+                    break
+        return cls(path)
+
+    def require_no_run(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and a run needs a folder")
+        for own in self.config_file, self.agent_file, self.metrics_file, self._checkpoints:
+            if own.exists():
+                raise InputError(
+                    f"{self.path} already holds a run ({own.name}): choose another folder, or go on with "
+                    f"`playmill resume {self.path}`"
+                )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system drops the lock when the process ends, however it ends."""
+        lock = filelock.FileLock(self.path / ".lock", timeout=0)
+        with _as_input_error(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise InputError(f"{self.path} is in use by another process") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_config(self) -> RunConfig:
+        if not self.config_file.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.config_file.name}")
+        values = read_toml(self.config_file)
+        try:
+            return RunConfig.parse(values)
+        except InputError as error:
+            raise InputError(f"{self.config_file}: {error}") from None
+
+    def write_config(self, config: RunConfig) -> None:
+        write_atomically(self.config_file, tomli_w.dumps(config.model_dump(exclude_none=True)).encode())
+
+    def save(self, learner: Learner, seconds: float) -> None:
+        agent = learner.agent()
+        self._checkpoints.mkdir(exist_ok=True)
+        path = self._checkpoints / f"step-{learner.steps:012}.safetensors"
+        save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **_identity(agent.game)}, learner.state())
+        save_agent(agent, self.agent_file)
+        for old in self._newest_first()[_KEPT_CHECKPOINTS:]:
+            old.unlink()
+
+    def restore(self, learner: Learner) -> float | None:
+        """Load the newest whole checkpoint, and give its training time. None if none was written yet."""
+        damaged: dict[Path, InputError] = {}
+        for path in self._newest_first():
+            try:
+                header, state = load_arrays(path, _KIND, _VERSION)
+            except DamagedFileError as error:
+                damaged[path] = error
+                continue
+            seconds, own = header.pop("seconds"), learner.state()
+            layouts = [
+                {name: (array.shape, array.dtype) for name, array in each.items()} for each in (state, own)
+            ]
+            if header != _identity(learner.agent().game) or layouts[0] != layouts[1]:
+                raise InputError(
+                    f"{path} was written with another game, network or size than {self.config_file} has"
+                )
+            learner.restore(state)
+            for newer, cause in damaged.items():
+                logging.getLogger("playmill").warning("%s; going on from %s", cause, path.name)
+                newer.replace(newer.with_suffix(".damaged"))
+            return seconds
+        if damaged:
+            raise next(iter(damaged.values()))
+        if self.agent_file.exists():
+            raise InputError(f"{self.path} has no checkpoints; start a new run from its agent with --init")
+        return None
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._checkpoints.glob("step-*.safetensors"), reverse=True)
+
+
+def _identity(game: Game) -> dict[str, Any]:
+    return {"game": game.name, "game_version": game.version, "options": game.options.model_dump()}
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write a run to {path}: {error.strerror}") from None

@@ -1,0 +1,102 @@
+"""Builds a configuration from layers: the game's tuned settings, a preset, a file, then the caller's own."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from playmill import games
+from playmill.agents.loading import load
+from playmill.agents.network_agent import NetworkAgent
+from playmill.engine.game import Game
+from playmill.engine.streams import checked_seed
+from playmill.engine.threads import available_cores
+from playmill.errors import InputError, unknown
+from playmill.runs.config import RunConfig
+
+Layer = dict[str, Any]
+MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
+_BUDGET = ("time", "steps")
+
+
+def read_toml(path: Path) -> Layer:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"a configuration may have at most {MAX_FILE_BYTES:,} bytes")
+        return _nested(tomllib.loads(data.decode("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: TOML must be saved as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{path}: it is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _nested(values: Mapping[str, Any], depth: int = 0) -> Layer:
+    """Dotted keys as tables, and all keys in lower case."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"settings may be nested at most {MAX_DEPTH} deep")
+    layer: Layer = {}
+    for key, value in values.items():
+        head, dot, rest = str(key).lower().partition(".")
+        value = {rest: value} if dot else value
+        layer = _merged(layer, {head: _nested(value, depth + 1) if isinstance(value, Mapping) else value})
+    return layer
+
+
+def _merged(below: Layer, above: Layer) -> Layer:
+    """Tables merge key by key, but an empty one clears the table below it."""
+    layer = dict(below)
+    for key, value in above.items():
+        both_tables = value and isinstance(value, dict) and isinstance(below.get(key), dict)
+        layer[key] = _merged(below[key], value) if both_tables else value
+    return layer
+
+
+def stack(*layers: Layer) -> Layer:
+    """Later layers win. One that sets a budget replaces the whole budget below it."""
+    total: Layer = {}
+    for layer in layers:
+        replaced = _BUDGET if any(key in layer for key in _BUDGET) else ()
+        total = _merged({key: value for key, value in total.items() if key not in replaced}, layer)
+    return total
+
+
+def initial_agent(source: str, game: Game | str) -> NetworkAgent:
+    agent = load(source, game)
+    if not isinstance(agent, NetworkAgent):
+        raise InputError(f"init: {source} is a bot, and has no weights to start from")
+    return agent
+
+
+def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapping[str, Any]) -> RunConfig:
+    game = games.as_game(game)
+    if game.rules != games.make(game.name).rules:
+        raise InputError(f"only built-in games can be trained, and this {game.name} has other rules")
+    tuned = games.tuned_settings(game.name)
+    presets = tuned.pop("presets", {})
+    if preset is not None and preset not in presets:
+        raise unknown(f"{game.name} preset", preset, presets)
+    named = {"game": {"name": game.name, **game.options.model_dump(exclude_defaults=True)}}
+    chosen = stack(presets.get(preset, {}), read_toml(file) if file else {}, _nested(own))
+    below = stack({"seed": checked_seed(None), "threads": available_cores()}, tuned, named)
+    total = stack(below, chosen)
+    if not isinstance(total["game"], dict) or total["game"].get("name", game.name) != game.name:
+        raise InputError(f"game: these settings are for {total['game']!r:.80}, not for {game.name}")
+    config = _parsed(stack(total, {"game": {"name": game.name}}), game, file)
+    if config.init is not None:
+        # A trained agent brings its own network, and needs no easy start.
+        network = initial_agent(config.init, config.true_game).network.settings.model_dump()
+        config = _parsed(stack(below, {"ppo": {"network": network}, "curriculum": {}}, chosen), game, file)
+    return config.model_copy(update={"game": {"name": game.name, **config.true_game.options.model_dump()}})
+
+
+def _parsed(layer: Layer, game: Game, file: Path | None) -> RunConfig:
+    try:
+        return RunConfig.parse(layer, also=[f"game.{option}" for option in type(game.options).model_fields])
+    except InputError as error:
+        raise InputError(f"{error} (settings were also read from {file})" if file else str(error)) from None

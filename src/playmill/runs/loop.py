@@ -1,0 +1,91 @@
+"""The one training loop: budget, signals, checkpoints, metrics and progress."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from playmill.errors import PlaymillError
+from playmill.learners.learner import Metrics, timed
+from playmill.runs.config import RunConfig
+from playmill.runs.folder import RunFolder
+from playmill.runs.metrics import metrics_log
+from playmill.runs.process import deferred_signals
+from playmill.runs.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Progress:
+    path: Path
+    config: RunConfig
+    share: float
+    """Of the budget, spent."""
+    row: Metrics
+    """The newest row of `metrics.jsonl`; only `step` and `seconds` before the first iteration."""
+
+
+Listener = Callable[[Progress], None]
+
+
+class Loop:
+    def __init__(
+        self, trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None
+    ) -> None:
+        self._trainer, self._folder, self._listener = trainer, folder, listener
+        self._config, self._learner = trainer.config, trainer.learner
+        self.seconds = self._saved_seconds = seconds
+        self._saved_step: int | None = None
+
+    def run(self) -> None:
+        """Train until the budget is spent or a signal comes, and save."""
+        with deferred_signals() as signals:
+            try:
+                self._folder.write_config(self._config)
+                self._save()
+                self._report({"step": self._learner.steps, "seconds": self.seconds})
+                with metrics_log(self._folder.metrics_file, self._learner.steps) as record:
+                    start = time.perf_counter() - self.seconds
+                    while self._share < 1 and not signals:
+                        self._iterate(start, record)
+                    self._save()
+            except OSError as error:
+                raise PlaymillError(
+                    f"cannot write to {self._folder.path}: {error.strerror}{self._kept}"
+                ) from None
+            except PlaymillError as error:
+                raise PlaymillError(f"{error}{self._kept}") from None
+
+    def _iterate(self, start: float, record: Callable[[Metrics], None]) -> None:
+        evaluation, steps_before, seconds_before = self._config.evaluation, self._learner.steps, self.seconds
+        metrics = self._trainer.iterate(self._share)
+        steps = self._learner.steps
+        if evaluation.quick_games and steps // evaluation.every > steps_before // evaluation.every:
+            with timed(metrics, "eval"):
+                metrics |= self._trainer.quick_match()
+        self.seconds = time.perf_counter() - start
+        speed = (steps - steps_before) / (self.seconds - seconds_before)
+        row = {"step": steps, "seconds": self.seconds, "steps_per_second": speed, **metrics}
+        record(row)
+        if self.seconds - self._saved_seconds >= self._config.checkpoint_every:
+            self._save()
+        self._report(row)
+
+    def _save(self) -> None:
+        if self._saved_step != self._learner.steps:
+            self._trainer.require_sound_agent()
+            self._folder.save(self._learner, self.seconds)
+            self._saved_step, self._saved_seconds = self._learner.steps, self.seconds
+
+    def _report(self, row: Metrics) -> None:
+        if self._listener:
+            self._listener(Progress(self._folder.path, self._config, min(1.0, self._share), row))
+
+    @property
+    def _share(self) -> float:
+        return self._config.progress(self._learner.steps, self.seconds)
+
+    @property
+    def _kept(self) -> str:
+        if self._saved_step is None:
+            return ""
+        return f". The last good agent and checkpoint, from step {self._saved_step:,}, are in {self._folder.path}"

@@ -1,0 +1,52 @@
+"""Writes each iteration's row to `metrics.jsonl` and to TensorBoard's event file."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
+from tensorboardX.record_writer import RecordWriter
+
+from playmill.learners.learner import Metrics
+
+
+def _drop_rows_after(path: Path, step: int) -> None:
+    """Rows past the checkpoint are about to be written again, and a crash may have cut the last one short."""
+    with suppress(FileNotFoundError), path.open("r+b") as file:
+        kept = end = 0
+        for line in file:
+            end += len(line)
+            with suppress(ValueError, KeyError, TypeError):
+                if line.endswith(b"\n") and json.loads(line)["step"] <= step:
+                    kept = end
+        file.truncate(kept)
+
+
+@contextmanager
+def metrics_log(path: Path, step: int) -> Iterator[Callable[[Metrics], None]]:
+    """A function that records one row, for a run that goes on from `step`."""
+    _drop_rows_after(path, step)
+    # Not `SummaryWriter`: on its thread a full disk would go unseen, and then block the run.
+    events_path = path.absolute().with_name(f"events.out.tfevents.{time.time():.6f}")
+    with (
+        path.open("a", encoding="utf-8", buffering=1) as rows,
+        closing(RecordWriter(str(events_path))) as events,
+    ):
+
+        def write_event(**fields: object) -> None:
+            events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+        def record(row: Metrics) -> None:
+            rows.write(json.dumps(row) + "\n")
+            values = [
+                Summary.Value(tag=name, simple_value=value) for name, value in row.items() if name != "step"
+            ]
+            write_event(step=row["step"], summary=Summary(value=values))
+
+        write_event(file_version="brain.Event:2")
+        # Tells TensorBoard to drop what an earlier process logged from this step on.
+        write_event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+        yield record

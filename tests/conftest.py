@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+import playmill
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+# A run of Lost Cities that takes milliseconds an iteration, with every feature switched on.
+TINY = {
+    "ppo.games": 16,
+    "ppo.horizon": 16,
+    "ppo.minibatch": 128,
+    "evaluation.games": 20,
+    "evaluation.quick_games": 4,
+    "evaluation.every": 4096,
+}
+TINY_FLAGS = [f"--set={key}={value}" for key, value in TINY.items()]
+PLAYMILL = [sys.executable, "-m", "playmill"]
+
+
+def cli(*args, **options):
+    return subprocess.run(
+        [*PLAYMILL, *map(str, args)], capture_output=True, text=True, timeout=300, **options
+    )
+
+
+def train_tiny(out, steps=2048, settings=None, **options):
+    options = {"seed": 1, "threads": 1} | options
+    return playmill.train("lost-cities", steps=steps, out=out, settings=TINY | (settings or {}), **options)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """Read-only: copy it before changing it."""
+    return train_tiny(tmp_path_factory.mktemp("runs") / "tiny")
