@@ -85,7 +85,7 @@ def test_the_alarm_needs_warm_up_disagreement_and_a_cost(agreement, gap, fires):
 
 @pytest.fixture
 def head():
-    return QHead(Sizes(3, 1, 0, 4, 2), 8, 5, (-2, 2), torch.Generator().manual_seed(0))
+    return QHead(Sizes(3, 1, 0, 0, 4, 2), 8, 5, (-2, 2), torch.Generator().manual_seed(0))
 
 
 def test_actions_are_ranked_by_expected_return_not_by_the_largest_logit(head):

@@ -20,7 +20,7 @@ def column(*values):
 def test_advantages_flip_where_the_mover_changes():
     # Seat 0 moves twice, then seat 1 moves and wins 2. A new game follows.
     out = column(0, 0, 0)
-    fill_advantages(column(0, 0, 2), column(1, -1, 0), column(0.5, 1, 0.25, 9), 0.5, out)
+    fill_advantages(column(0, 0, 2), column(1, -1, 0), column(0.5, 1, 0.25, 9), column(0.5, 0.5, 0.5), out)
     last = 2 - 0.25
     middle = -0.25 - 1 - 0.5 * last
     assert out[:, 0].tolist() == [1 - 0.5 + 0.5 * middle, middle, last]
@@ -31,7 +31,7 @@ def test_advantages_are_the_weighted_sum_of_errors(seed, trace):
     random = np.random.default_rng(seed)
     rewards, values = (random.normal(size=(steps, 3)).astype(np.float32) for steps in (8, 9))
     carry, out = random.choice([0.9, -0.9, 0], (8, 3)).astype(np.float32), np.empty_like(rewards)
-    fill_advantages(rewards, carry, values, trace, out)
+    fill_advantages(rewards, carry, values, np.full_like(rewards, trace), out)
     errors = rewards + carry * values[1:] - values[:-1]
     slow = [
         sum(np.prod(trace * carry[t:later], 0) * errors[later] for later in range(t, 8)) for t in range(8)
@@ -70,7 +70,7 @@ def test_adam_equals_pytorchs():
     ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
     optimiser, reference = Optimiser([ours]), torch.optim.Adam([theirs], 0.1, (0.9, 0.99))
     for _ in range(20):
-        optimiser.step((ours**4).sum(), 0.1, max_norm=2.0)
+        optimiser.apply(optimiser.gradient((ours**4).sum()), 0.1, max_norm=2.0)
         reference.zero_grad()
         (theirs**4).sum().backward()
         torch.nn.utils.clip_grad_norm_(theirs, 2.0)
@@ -89,7 +89,7 @@ def test_muon_equals_pytorchs_to_its_precision():
         return sum((matrix - goal).square().sum() for matrix, goal in zip(matrices, goals, strict=True))
 
     for _ in range(10):
-        optimiser.step(loss(ours), 0.1, max_norm=1e9)
+        optimiser.apply(optimiser.gradient(loss(ours)), 0.1, max_norm=1e9)
         reference.zero_grad()
         loss(theirs).backward()
         reference.step()

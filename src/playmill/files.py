@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves the old one, and reading them with their damage named."""
+"""Writes files so that a crash or a full disk leaves the old one, and names the damage in what it reads."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def save_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> None:
-    """A safetensors file whose one metadata entry is JSON: `header`, the format, its version and a checksum."""
+    """A safetensors file whose metadata is JSON: `header`, the format, its version and a checksum."""
     described = {"format": kind, "format_version": version, **header}
     # One entry, since safetensors writes several in an order that differs from run to run.
     metadata = {"playmill": json.dumps({**described, "sha256": _checksum(described, arrays)})}

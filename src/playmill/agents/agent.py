@@ -109,10 +109,10 @@ class FunctionPlayer(Player):
         game, actions = self.game, self.game.loops.blank_actions(len(states))
         masks = game.loops.masks(states)
         for row in range(len(states)):
-            action = self._function(State(game, states.take([row]), returns[row]))
+            answer = self._function(State(game, states.take([row]), returns[row]))
             try:
-                action = game.action_id(action) if isinstance(action, str) else action
+                action = game.action_id(answer) if isinstance(answer, str) else answer
                 actions[row] = checked_actions(game, [action], masks[row : row + 1])[0]
             except InputError as error:
-                raise InputError(f"{self.name} returned {action!r}: {error}") from None
+                raise InputError(f"{self.name} returned {answer!r}: {error}") from None
         return actions

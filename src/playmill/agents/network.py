@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from playmill.engine.contract import FEATURES, HIDDEN, Groups
+from playmill.engine.contract import FEATURES, HIDDEN, SURPRISE, Groups
 from playmill.engine.game import Game
 from playmill.errors import InputError
 from playmill.settings import Settings
@@ -32,6 +32,7 @@ class Sizes:
     groups: int
     features: int
     hidden: int
+    surprises: int
     group_actions: int
     other_actions: int
 
@@ -41,11 +42,12 @@ class Sizes:
         if not actions or len(game.observations[FEATURES].shape) != 1:
             raise InputError(f"{game.name}: this network needs discrete actions and a vector of features")
         groups = game.groups or Groups(1, actions)
-        hidden = game.observations[HIDDEN].shape[0] if HIDDEN in game.observations else 0
+        size = {name: each.shape[0] // groups.count for name, each in game.observations.items()}
         return cls(
             groups=groups.count,
-            features=game.observations[FEATURES].shape[0] // groups.count,
-            hidden=hidden // groups.count,
+            features=size[FEATURES],
+            hidden=size.get(HIDDEN, 0),
+            surprises=size.get(SURPRISE, 0),
             group_actions=groups.actions,
             other_actions=actions - groups.count * groups.actions,
         )
@@ -61,7 +63,7 @@ class Encoding(NamedTuple):
 
 
 class Dense(nn.Module):
-    """A linear layer. It starts orthogonal from `generator`; without one, its weights are left to be loaded."""
+    """A linear layer that starts orthogonal. Without a `generator`, its weights are left to be loaded."""
 
     def __init__(
         self, inputs: int, outputs: int, gain: float, generator: torch.Generator | None, bias: bool = True
@@ -95,16 +97,18 @@ class Network(nn.Module):
         if sizes.groups > 1:
             self.critic_whole = Dense(critic, critic, 1.0, generator)
         self.critic_value = Dense(critic, 1, 0.1, generator)
+        if sizes.surprises:
+            self.outcome_worth = Dense(width, sizes.surprises, 0.0, generator)
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that feed hidden units, as opposed to outputs."""
-        outputs = ("group_logits", "other_logits", "critic_value")
+        outputs = ("group_logits", "other_logits", "critic_value", "outcome_worth")
         return [p for name, p in self.named_parameters() if p.ndim == 2 and not name.startswith(outputs)]
 
     def encode(self, features: Tensor) -> Encoding:
         batch, groups = len(features), self.sizes.groups
         units = features.view(batch * groups, -1)
-        *first, last = self.layers
+        *first, last = cast(list[Dense], self.layers)
         for layer in first:
             units = layer(units).relu_()
         if groups == 1:
@@ -132,6 +136,10 @@ class Network(nn.Module):
             units = units.view(len(hidden), self.sizes.groups, -1).sum(1)
             units = units + self.critic_whole(units).relu_()
         return self.critic_value(units)[:, 0]
+
+    def worth(self, encoding: Encoding) -> Tensor:
+        """What each outcome of the coming chance event is worth. Weighted by a surprise, that is the luck."""
+        return self.outcome_worth(encoding.groups).flatten(1)
 
 
 def _pool(units: Tensor) -> Tensor:

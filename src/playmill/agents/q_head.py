@@ -9,6 +9,8 @@ MAX_ATOMS = 255
 # An action's row shifts, widens and skews the state's distribution. Rare actions learn these three
 # numbers much sooner than one for every atom.
 _SHAPES = 3
+# Actions differ far less than states do, so their rows must move more slowly.
+_SHAPE_SCALE = 0.25
 
 
 class QHead(nn.Module):
@@ -28,7 +30,7 @@ class QHead(nn.Module):
         self.group_actions, self.other_actions = sizes.group_actions, sizes.other_actions
         self.register_buffer("support", torch.linspace(*return_range, atoms))
         position = torch.linspace(-1, 1, atoms)
-        self.shapes = torch.stack([position**power for power in range(1, _SHAPES + 1)])
+        self.shapes = _SHAPE_SCALE * torch.stack([position**power for power in range(1, _SHAPES + 1)])
         self.state_units = Dense(width, width, 1.0, generator)
         self.state_logits = Dense(width, atoms, 0.01, generator)
         self.rows = nn.Parameter(torch.zeros(self.group_actions + self.other_actions, _SHAPES, width))

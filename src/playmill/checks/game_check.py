@@ -1,8 +1,10 @@
 """`playmill.check_game`: plays a game at random, and tests all that learners take for granted."""
 
+from typing import Any
+
 import numpy as np
 
-from playmill.engine.contract import HIDDEN, Continuous
+from playmill.engine.contract import TRAINING_ONLY, Continuous
 from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed, choice_streams
@@ -85,7 +87,7 @@ class _Episode:
         game, state = self._game, self._state
         for seat in range(game.players):
             other = state.redeal(seat, int(self._random.integers(2**32)))
-            for name in game.observations.keys() - {HIDDEN}:
+            for name in game.observations.keys() - set(TRAINING_ONLY):
                 same = np.array_equal(other.observation(seat, name), state.observation(seat, name))
                 self._require(same, f"observation {name!r} shows player {seat} something hidden")
             self._require(
@@ -112,7 +114,7 @@ class _Episode:
         paid = np.allclose(np.subtract(state.returns(), earlier), self._batch.rewards[0], equal_nan=True)
         self._require(ended == state.done and paid, "the batch's rewards or ending are not the state's")
 
-    def _random_action(self) -> object:
+    def _random_action(self) -> Any:
         space = self._game.actions
         if isinstance(space, Continuous):
             return self._random.uniform(space.low, space.high)

@@ -51,7 +51,8 @@ def _compile(loop: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
             named.__qualname__ = name
             try:
                 _compiled[name] = numba.njit(signature, cache=True, **_OPTIONS)(named)
-            except (OSError, RuntimeError):  # The disk is full, or no cache folder is writable.
+            except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+                # The disk is full, no cache folder is writable, or a power cut left half an entry.
                 _compiled[name] = numba.njit(signature, **_OPTIONS)(named)
         return _compiled[name]
 

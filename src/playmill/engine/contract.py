@@ -24,6 +24,11 @@ FEATURES = "features"
 """The observation that every game has, and that policies see."""
 HIDDEN = "hidden"
 """An optional observation of what the player may not know. Only critics see it."""
+SURPRISE = "surprise"
+"""An optional observation of the luck in the last step: which outcome came, as ones and zeros, less the
+probability of each. Its mean is zero whatever was known or done before, so learners can take luck out of
+their targets without bias."""
+TRAINING_ONLY = (HIDDEN, SURPRISE)
 
 Bot = Callable[[Record, Record, Record], Any]
 """(state, params, stream) → the mover's action. It is uniform over the actions that it may take, and

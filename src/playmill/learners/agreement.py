@@ -15,7 +15,7 @@ class MonitorSettings(Settings):
     """A new reading's weight in the moving averages."""
     threshold: float = Field(0.5, ge=0, le=1)
     """The alarm needs the average agreement to be under this."""
-    material_gap: float = Field(0.01, ge=0)
+    material_gap: float = Field(0.007, ge=0)
     """It also needs the average value gap to be over this share of the game's range of returns."""
     warm_up: int = Field(100, ge=0)
     """Readings before the alarm may show."""

@@ -46,9 +46,12 @@ class Optimiser:
         """The live tensors: copy into them to restore."""
         return {"weights": self.weights, "mean": self.mean, "square": self.square, "count": self.count}
 
-    def step(self, loss: Tensor, rate: float, max_norm: float) -> Tensor:
-        """Descend `loss`, and give the gradient's norm before clipping."""
-        gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)])
+    def gradient(self, loss: Tensor) -> Tensor:
+        """Flat, like `weights`. Several threads may call this at once."""
+        return torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)])
+
+    def apply(self, gradient: Tensor, rate: float, max_norm: float) -> Tensor:
+        """Take one step, and give the gradient's norm before clipping."""
         norm = gradient.norm()
         gradient *= (max_norm / norm).clamp_(max=1)
         count = int(self.count.add_(1))

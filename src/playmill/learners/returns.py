@@ -1,4 +1,4 @@
-"""Targets worked backwards along trajectories. Arrays are [time, games], each from the mover's side.
+"""Sums and targets along trajectories. Arrays are [time, games], each from the mover's side.
 
 `carry` links a step to the next: the discount, negated where the mover changes (games of two players are
 zero-sum), and 0 where the episode ended.
@@ -12,32 +12,44 @@ Array = np.ndarray
 
 
 @Kernel
-def fill_advantages(rewards: Array, carry: Array, values: Array, trace: float, out: Array) -> None:
-    """Generalised advantage estimation (Schulman and others, 2016). `values` has one more row.
+def fill_running_totals(gains: Array, ended: Array, running: Array, out: Array) -> None:
+    """Sum `gains` [time, games, kinds] within episodes. `running` carries the sums from call to call."""
+    for time in range(len(gains)):
+        for game in range(gains.shape[1]):
+            for kind in range(gains.shape[2]):
+                total = out[time, game, kind] = running[game, kind] + gains[time, game, kind]
+                running[game, kind] = 0 if ended[time, game] else total
 
-    After a truncation, the reward must include the discounted value of the final observation.
+
+@Kernel
+def fill_advantages(rewards: Array, carry: Array, values: Array, traces: Array, out: Array) -> None:
+    """Generalised advantage estimation (Schulman and others, 2016), with a λ for each step.
+
+    `values` has one more row. After a truncation, the reward must include the discounted value of the final
+    observation.
     """
     last = len(rewards) - 1
     for time in range(last, -1, -1):
         for game in range(rewards.shape[1]):
-            ahead = values[time + 1, game] + (trace * out[time + 1, game] if time < last else 0)
-            out[time, game] = rewards[time, game] + carry[time, game] * ahead - values[time, game]
+            later = traces[time + 1, game] * out[time + 1, game] if time < last else 0
+            ahead = carry[time, game] * (values[time + 1, game] + later)
+            out[time, game] = rewards[time, game] + ahead - values[time, game]
 
 
 @Kernel
 def fill_distribution_targets(
-    rewards: Array, carry: Array, truncated: Array, predicted: Array, support: Array, trace: float, out: Array
+    rewards: Array, carry: Array, cut: Array, predicted: Array, support: Array, trace: float, out: Array
 ) -> None:
     """The λ-return as a distribution over `support`, projected as in C51.
 
-    `predicted` is [time, games, atoms], for the actions taken. A step whose successor is unknown (the last
-    one, or a truncated one) keeps its prediction, which earlier steps then bootstrap from.
+    `predicted` is [time, games, atoms], for the actions taken. The last step, and any that is `cut` off from
+    the policy's next move, keeps its prediction, which earlier steps then bootstrap from.
     """
     last, atoms = len(rewards) - 1, len(support)
     per_unit = (atoms - 1) / (support[-1] - support[0])
     for time in range(last, -1, -1):
         for game in range(rewards.shape[1]):
-            target, unknown = out[time, game], time == last or truncated[time, game]
+            target, unknown = out[time, game], time == last or cut[time, game]
             for atom in range(atoms):
                 target[atom] = predicted[time, game, atom] if unknown else 0
             for atom in range(0 if unknown else atoms):

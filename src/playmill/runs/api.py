@@ -16,7 +16,7 @@ from playmill.runs.config import RunConfig
 from playmill.runs.folder import RunFolder
 from playmill.runs.layers import configure, initial_agent, stack
 from playmill.runs.loop import Listener, Loop
-from playmill.runs.process import compute_threads
+from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
 
 
@@ -33,7 +33,7 @@ class Run:
         """The closing evaluation, one result for each opponent. It is played when first asked for."""
         evaluation = self.config.evaluation
         opponents: list[str | None] = [*evaluation.against] or [None]
-        with compute_threads(self.config.threads):
+        with training_process():
             return [evaluate(self.agent, each, evaluation.games) for each in opponents if evaluation.games]
 
 
@@ -65,7 +65,7 @@ def train(
     folder = None if out is None else RunFolder(Path(out).expanduser())
     if folder:
         folder.require_no_run()
-    with compute_threads(chosen.threads):
+    with training_process():
         trainer = Trainer(chosen)
         _initialise(trainer)
         folder = folder or RunFolder.numbered(chosen.true_game.name)
@@ -86,15 +86,15 @@ def resume(
     folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
     with folder.locked():
         config = RunConfig.parse(stack(folder.read_config().model_dump(exclude_none=True), budget))
-        with compute_threads(config.threads):
+        with training_process():
             trainer = Trainer(config)
             seconds = folder.restore(trainer.learner)
             if seconds is None:
                 _initialise(trainer)
             elif budget and _spent_before(folder.read_config(), config, trainer.learner.steps, seconds):
                 raise InputError(
-                    f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} steps; "
-                    "a new budget is the run's total, so it must be larger"
+                    f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} "
+                    "steps; a new budget is the run's total, so it must be larger"
                 )
             return _run(trainer, folder, seconds or 0.0, on_progress)
 

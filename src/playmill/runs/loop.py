@@ -88,4 +88,4 @@ class Loop:
     def _kept(self) -> str:
         if self._saved_step is None:
             return ""
-        return f". The last good agent and checkpoint, from step {self._saved_step:,}, are in {self._folder.path}"
+        return f". The last good agent, from step {self._saved_step:,}, is in {self._folder.path}"

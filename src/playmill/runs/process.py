@@ -25,12 +25,13 @@ def deferred_signals() -> Iterator[list[int]]:
 
 
 @contextmanager
-def compute_threads(count: int) -> Iterator[None]:
+def training_process() -> Iterator[None]:
+    """Learners start their own threads, so PyTorch gets one."""
     # Once it has freed a block this large, glibc keeps freed memory for reuse (see mallopt(3)). Otherwise
     # every gradient step faults its pages in anew, which costs a fifth of the time.
     np.empty(30 << 20, np.uint8)
     before = torch.get_num_threads()
-    torch.set_num_threads(count)
+    torch.set_num_threads(1)
     try:
         yield
     finally:

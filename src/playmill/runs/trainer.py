@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from playmill.arena.evaluation import evaluate
-from playmill.engine.contract import HIDDEN
+from playmill.engine.batch import Batch
+from playmill.engine.contract import TRAINING_ONLY
 from playmill.errors import PlaymillError
 from playmill.learners.learner import Metrics
 from playmill.learners.ppo.learner import PPO
@@ -14,11 +15,14 @@ from playmill.runs.config import RunConfig
 
 class Trainer:
     def __init__(self, config: RunConfig) -> None:
-        self.config, game = config, config.true_game
-        config.ppo.require_room(game)
-        extra = [HIDDEN] if HIDDEN in game.observations else []
-        self._batch = game.batch(config.ppo.games, config.seed, threads=config.threads, extra=extra)
-        self.learner = PPO(game, self._batch, config.ppo, config.seed)
+        self.config, self._batches = config, list[Batch]()
+        self.learner = PPO(config.true_game, self._new_batch, config.ppo, config.seed, config.threads)
+
+    def _new_batch(self, size: int, seed: int) -> Batch:
+        game = self.config.true_game
+        extra = [name for name in TRAINING_ONLY if name in game.observations]
+        self._batches.append(game.batch(size, seed, threads=1, extra=extra))
+        return self._batches[-1]
 
     def warm_up(self) -> None:
         """Compile every loop on a tiny copy of this run, so that none compiles on the clock."""
@@ -31,8 +35,11 @@ class Trainer:
             self._strength(games=1)
 
     def iterate(self, progress: float) -> Metrics:
-        if self.config.curriculum.start and (game := self.config.game_at(progress)) is not self._batch.game:
-            self._batch.adjust(game)
+        if self.config.curriculum.start:
+            game = self.config.game_at(progress)
+            for batch in self._batches:
+                if batch.game.options != game.options:
+                    batch.adjust(game)
         # Overflow is reported once, below, and not as NumPy's warnings.
         with np.errstate(all="ignore"):
             metrics = self.learner.iterate(progress)
@@ -58,6 +65,6 @@ class Trainer:
 
     def _diverged(self, cause: str) -> PlaymillError:
         return PlaymillError(
-            f"training diverged at step {self.learner.steps:,}: {cause}. A learning rate or reward scale that "
-            "is too large is the usual cause"
+            f"training diverged at step {self.learner.steps:,}: {cause}. The usual cause is too large a "
+            "learning rate or reward scale"
         )

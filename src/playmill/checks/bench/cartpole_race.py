@@ -53,11 +53,11 @@ def _playmill(seed: int) -> Iterator[Policy]:
     import torch
 
     from playmill.runs.layers import configure
-    from playmill.runs.process import compute_threads
+    from playmill.runs.process import training_process
     from playmill.runs.trainer import Trainer
 
     config = configure("cartpole", None, None, {"seed": seed, "threads": 1})
-    with compute_threads(1):
+    with training_process():
         trainer = Trainer(config)
         trainer.warm_up()
         network = trainer.learner.network

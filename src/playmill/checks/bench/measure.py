@@ -29,7 +29,7 @@ def installed(module: str) -> bool:
 
 
 def rate(work: Callable[[], int], seconds: float, prepare: Callable[[], object] = lambda: None) -> float:
-    """The median of `work`'s count per second. The first call, which may compile, and `prepare` are not timed."""
+    """The median of `work`'s count per second. `prepare` and the first call, which compiles, are untimed."""
     rates: list[float] = []
     prepare()
     work()

@@ -38,10 +38,10 @@ def _median_time(trainer: str, seeds: int) -> float:
 
 def _self_play(threads: int, seconds: float) -> tuple[float, float]:
     from playmill.runs.layers import configure
-    from playmill.runs.process import compute_threads
+    from playmill.runs.process import training_process
     from playmill.runs.trainer import Trainer
 
-    with compute_threads(threads):
+    with training_process():
         trainer = Trainer(configure("lost-cities", None, None, {"seed": 0, "threads": threads}))
         trainer.warm_up()
         totals: Counter[str] = Counter()

@@ -38,7 +38,7 @@ def _seconds_to_start(folder: Path, name: str) -> float:
         "--steps",
         "1",
         "--out",
-        folder / name,
+        str(folder / name),
     ]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     start = time.perf_counter()

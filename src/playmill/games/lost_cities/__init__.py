@@ -1,6 +1,6 @@
 """Reiner Knizia's two-player card game of risky expeditions."""
 
-from playmill.engine.contract import FEATURES, HIDDEN, Discrete, Groups, Observation
+from playmill.engine.contract import FEATURES, HIDDEN, SURPRISE, Discrete, Groups, Observation
 from playmill.engine.game import Game
 from playmill.games.lost_cities import features
 from playmill.games.lost_cities.bots import BOTS
@@ -27,6 +27,7 @@ def define(options: Options) -> Game:
         observations={
             FEATURES: Observation(features.observe, (colours * features.block_size(ranks),)),
             HIDDEN: Observation(features.observe_hidden, (colours * features.hidden_block_size(ranks),)),
+            SURPRISE: Observation(features.observe_surprise, (colours * (ranks + 1),)),
         },
         return_range=(-reach, reach),
         groups=Groups(colours, 2 * (ranks + 1) + 1),

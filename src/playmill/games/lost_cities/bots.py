@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.contract import Record
-from playmill.engine.primitives import count_bits, lowest_bit, nth_bit
+from playmill.engine.primitives import count_bits, nth_bit
 from playmill.engine.streams import random_below
 from playmill.games.lost_cities.layout import (
     DRAW_PHASE,

@@ -10,11 +10,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.contract import Record
-from playmill.engine.primitives import spread_bits
+from playmill.engine.primitives import count_bits, spread_bits
 from playmill.games.lost_cities.layout import (
     DRAW_PHASE,
+    FIRST_NUMBER,
     LANE,
     LANE_BITS,
+    NUMBERS,
     SLOT_TO_VALUE,
     WAGER,
     WAGER_COUNT,
@@ -150,3 +152,19 @@ def observe_hidden(state: Record, params: Record, seat: int, out: np.ndarray) ->
         at = _put(out, at, expedition_score(laid + held, params), _SCORE)
         at = _put(out, at, withheld, _POINTS)
         _put(out, at, withheld * (lane(state.laid[seat], colour) & WAGER_COUNT), _SCORE)
+
+
+@register_jitable
+def observe_surprise(state: Record, params: Record, seat: int, out: np.ndarray) -> None:
+    """After a draw from the deck: 1 for the card that came, less each card's odds. Otherwise zeros."""
+    for at in range(len(out)):
+        out[at] = 0
+    if state.drawn == 0:
+        return
+    odds = _ONE / np.float32(state.deck_size + 1)
+    for colour in range(params.colours):
+        cards = lane(state.deck, colour)
+        at = _put(out, colour * params.kinds, count_bits(cards & ~NUMBERS), -odds)
+        for slot in range(FIRST_NUMBER, FIRST_NUMBER + params.ranks):
+            at = _put(out, at, (cards >> slot) & 1, -odds)
+    out[(state.drawn >> 4) * params.kinds + (state.drawn & (LANE - 1)) - WAGER] += _ONE - odds

@@ -42,6 +42,7 @@ STATE = np.dtype(
         ("deck_size", np.uint8),
         ("filled", np.uint8),  # a bit for each pile that has cards
         ("blocked", np.uint8),  # the bit of the pile discarded on this turn
+        ("drawn", np.uint8),  # the card that the last step took from the deck, or 0
         ("seat", np.uint8),
         ("phase", np.uint8),
         ("rounds_done", np.uint8),

@@ -73,19 +73,22 @@ def legal_draws(state: Record, params: Record) -> int:
 def nth_card(first_word: int, second_word: int, n: int) -> int:
     """The card with `n` others before it, in a set that has one bit for each."""
     in_first = count_bits(first_word)
-    beyond = np.int64(n >= in_first)
+    beyond = int(n >= in_first)
     # Arithmetic, since no processor can predict a branch on a random card.
     word = first_word ^ ((first_word ^ second_word) & -beyond)
     return nth_bit(word, n - in_first * beyond) + 64 * beyond
 
 
 @register_jitable
-def _draw_from_deck(state: Record, params: Record, seat: int) -> None:
+def _draw_from_deck(state: Record, params: Record, seat: int) -> int:
     card = nth_card(state.deck[0], state.deck[1], random_below(state, state.deck_size))
     word = (card >> 6) & 1
     state.deck[word] ^= 1 << (card & 63)
     state.deck_size -= 1
-    state.hand[seat, word] += params.unit[max(card & 127, (card & 127 & -LANE) + WAGER)]
+    # Each of the deck's separate wagers becomes the one kind.
+    card = max(card & 127, (card & 127 & -LANE) + WAGER)
+    state.hand[seat, word] += params.unit[card]
+    return card
 
 
 @register_jitable
@@ -99,7 +102,7 @@ def _deal(state: Record, params: Record) -> None:
     for colour in range(params.colours):
         state.piles[colour] = 0
     state.deck_size = params.colours * (params.ranks + params.wagers)
-    state.filled = state.turns = 0
+    state.filled = state.turns = state.drawn = 0
     state.seat, state.phase = state.starter, CARD_PHASE
     for dealt in range(2 * params.hand_size):
         _draw_from_deck(state, params, dealt & 1)
@@ -159,12 +162,12 @@ def step(state: Record, params: Record, action: int, rewards: np.ndarray) -> Non
             state.playable[seat, card >> 6] &= ~params.closes[card]
         else:
             _discard(state, params, card)
-        state.phase = DRAW_PHASE
+        state.phase, state.drawn = DRAW_PHASE, 0
         return
     if verb == DRAW_PILE:
         _draw_from_pile(state, params, seat, card >> 4)
     else:
-        _draw_from_deck(state, params, seat)
+        state.drawn = _draw_from_deck(state, params, seat)
     state.seat, state.phase, state.blocked = 1 - seat, CARD_PHASE, 0
     state.turns += 1
     if state.deck_size == 0 or state.turns == params.max_turns:
@@ -201,6 +204,7 @@ def capped(state: Record, params: Record) -> bool:
 @register_jitable
 def redeal(state: Record, params: Record, seat: int) -> None:
     other, in_deck = 1 - seat, state.deck_size
+    state.drawn = 0
     for word in range(2):
         hidden = unseen(state, params, seat, word)
         state.deck[word] = 0

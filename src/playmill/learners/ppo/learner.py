@@ -1,39 +1,56 @@
 """One iteration of PPO: play, update, then let the Q head watch."""
 
+import copy
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
-from torch import Tensor
 
 from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
 from playmill.agents.q_head import QHead
 from playmill.engine.environment import Environment
 from playmill.engine.game import Game
+from playmill.engine.threads import split
 from playmill.errors import InputError
 from playmill.files import Arrays
-from playmill.learners.learner import Metrics, timed
-from playmill.learners.optimiser import Optimiser
+from playmill.learners.learner import Metrics, side_by_side, timed
 from playmill.learners.ppo.q_training import QTraining
 from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
+from playmill.learners.ppo.update import Update
 
-_ILLEGAL = -1e9
-_REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl", "loss/gradient_norm")
+# A thread with fewer multiply-adds than this in a minibatch would mostly wait for the interpreter.
+_WORK_PER_THREAD = 60_000_000
+_WEIGHTS, _GAMES, _ITERATION = range(3)
 
 
 class PPO:
-    def __init__(self, game: Game, environment: Environment, settings: PPOSettings, seed: int) -> None:
+    def __init__(
+        self,
+        game: Game,
+        make_environment: Callable[[int, int], Environment],
+        settings: PPOSettings,
+        seed: int,
+        threads: int,
+    ) -> None:
+        """`make_environment(games, seed)` is called once for each thread that has enough work."""
         if game.players > 2:
-            raise InputError(
-                f"PPO trains one player, or two in a zero-sum game; {game.name} has {game.players}"
-            )
-        self._game, self._environment, self._settings, self._seed = game, environment, settings, seed
+            raise InputError(f"PPO trains one or two players, and {game.name} has {game.players}")
+        settings.require_room(game)
+        self._game, self._settings, self._seed = game, settings, seed
         self._iterations = torch.zeros((), dtype=torch.int64)
-        sizes, generator = Sizes.of(game), self._generator(stage=0)
+        sizes, generator = Sizes.of(game), torch.Generator().manual_seed(self._seed_for(_WEIGHTS, 0))
         self.network = Network(sizes, settings.network, generator)
-        muon = self.network.hidden_matrices() if settings.optimiser == "muon" else []
-        self._optimiser = Optimiser(self.network.parameters(), muon)
-        self.rollout = Rollout(environment, game.action_names, settings, seed)
+        self._update = Update(self.network, settings)
+        work = settings.minibatch * sizes.groups * len(self._update.optimiser.weights)
+        self.rollouts = []
+        for rows in split(settings.games, max(1, min(threads, settings.games, work // _WORK_PER_THREAD))):
+            own_seed = self._seed_for(_GAMES, rows.start)
+            environment = make_environment(rows.stop - rows.start, own_seed)
+            self.rollouts.append(Rollout(environment, game.action_names, settings, own_seed))
+        self._past_self, self._frozen = copy.deepcopy(self.network), torch.zeros((), dtype=torch.bool)
         self.q = None
         if settings.q.enabled:
             head = QHead(sizes, settings.network.width, settings.q.atoms, game.return_range, generator)
@@ -41,64 +58,36 @@ class PPO:
 
     @property
     def steps(self) -> int:
-        return int(self._iterations) * self.rollout.actions.size
+        return int(self._iterations) * self._settings.games * self._settings.horizon
 
     def iterate(self, progress: float) -> Metrics:
-        settings, metrics, generator = self._settings, Metrics(), self._generator(stage=1)
-        rate = settings.learning_rate + progress * (settings.final_learning_rate - settings.learning_rate)
-        entropy = settings.entropy + progress * (settings.final_entropy - settings.entropy)
+        # Seeded anew for each iteration, so that it needs no saving.
+        generator = torch.Generator().manual_seed(self._seed_for(_ITERATION, int(self._iterations)))
+        metrics = Metrics()
+        if not self._frozen and progress >= self._settings.sparring.frozen_at:
+            self._past_self.load_state_dict(self.network.state_dict())
+            self._frozen.fill_(True)
+        past_self = self._past_self if self._frozen else None
         with timed(metrics, "play"):
-            metrics |= self.rollout.collect(self.network)
+            seeded = enumerate(self.rollouts, generator.initial_seed())
+            side_by_side(
+                [partial(rollout.collect, self.network, past_self, seed) for seed, rollout in seeded]
+            )
         with timed(metrics, "update"):
-            metrics |= self._update(rate, entropy, generator)
+            metrics |= self._update.run(self.rollouts, progress, generator)
         self._iterations += 1
-        if self.q and self._iterations % settings.q.every == 0:
+        if self.q and self._iterations % self._settings.q.every == 0:
             with timed(metrics, "q"):
-                metrics |= self.q.learn(self.network, self.rollout, generator)
-        return metrics | {"policy/learning_rate": rate}
+                metrics |= self.q.learn(self.network, self.rollouts, generator)
+        finished = np.concatenate([rollout.finished() for rollout in self.rollouts])
+        if len(finished):
+            metrics["episode/length"] = float(finished[:, -1].mean())
+            if self._game.players == 1:
+                metrics["episode/return"] = float(finished[:, 0].mean())
+        return metrics
 
-    def _update(self, rate: float, entropy_weight: float, generator: torch.Generator) -> Metrics:
-        settings, rollout = self._settings, self.rollout
-        advantages = (rollout.advantages - rollout.advantages.mean()) / (rollout.advantages.std() + 1e-8)
-        targets = rollout.advantages + rollout.values[:-1]
-        arrays = (rollout.features, rollout.hidden, rollout.masks, rollout.actions, rollout.log_odds)
-        columns = [torch.from_numpy(each).flatten(0, 1) for each in (*arrays, advantages, targets)]
-        decisions, reports = rollout.actions.size, []
-        for _ in range(settings.epochs):
-            order = torch.randperm(decisions, generator=generator)
-            for rows in order.tensor_split(max(1, decisions // settings.minibatch)):
-                policy, value, entropy, kl = self._losses(*(each.index_select(0, rows) for each in columns))
-                loss = policy + settings.value_weight * value - entropy_weight * entropy
-                norm = self._optimiser.step(loss, rate, settings.max_gradient_norm)
-                reports.append(torch.stack([policy, value, entropy, kl, norm]).detach())
-        return dict(zip(_REPORTED, torch.stack(reports).mean(0).tolist(), strict=True))
-
-    def _losses(
-        self,
-        features: Tensor,
-        hidden: Tensor,
-        masks: Tensor,
-        actions: Tensor,
-        old_log_odds: Tensor,
-        advantages: Tensor,
-        targets: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        network, clip = self.network, self._settings.clip
-        encoding = network.encode(features)
-        logits = torch.where(masks, network.logits(encoding), _ILLEGAL)
-        # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
-        odds, log_odds = logits.softmax(1), logits.log_softmax(1)
-        change = log_odds.gather(1, actions[:, None])[:, 0] - old_log_odds
-        ratio = change.exp()
-        policy = -torch.min(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages).mean()
-        value = torch.nn.functional.mse_loss(network.value(encoding, hidden), targets)
-        entropy = -odds.flatten().dot(log_odds.flatten()) / len(actions)
-        return policy, value, entropy, (ratio.detach() - 1 - change.detach()).mean()
-
-    def _generator(self, stage: int) -> torch.Generator:
-        """Seeded anew for each iteration, so that it needs no saving."""
-        seed = np.random.SeedSequence([self._seed, stage, int(self._iterations)]).generate_state(1)
-        return torch.Generator().manual_seed(int(seed[0]))
+    def _seed_for(self, purpose: int, index: int) -> int:
+        return int(np.random.SeedSequence(self._seed, spawn_key=(purpose, index)).generate_state(1)[0])
 
     def agent(self) -> NetworkAgent:
         head = self.q.head if self.q else None
@@ -112,24 +101,19 @@ class PPO:
             self.q.head.load_state_dict(agent.q_head.state_dict())
 
     def state(self) -> Arrays:
-        return {name: array.copy() for name, array in self._live_state().items()} | {
-            "games": self._environment.snapshot()
-        }
+        games = {f"games.{n}": rollout.environment.snapshot() for n, rollout in enumerate(self.rollouts)}
+        return {name: array.copy() for name, array in self._live_state().items()} | games
 
     def restore(self, state: Arrays) -> None:
         for name, array in self._live_state().items():
             array[...] = state[name]
-        self._environment.restore(state["games"])
+        for n, rollout in enumerate(self.rollouts):
+            rollout.environment.restore(state[f"games.{n}"])
 
     def _live_state(self) -> Arrays:
-        parts = {"policy": self._optimiser.state()}
+        parts: dict[str, dict] = {"ppo": {"iterations": self._iterations, **self._update.optimiser.state()}}
+        parts["past"] = {"frozen": self._frozen, **self._past_self.state_dict()}
+        parts |= {f"rollout.{n}": rollout.state() for n, rollout in enumerate(self.rollouts)}
         if self.q:
             parts |= {"q": self.q.optimiser.state(), "monitor": self.q.monitor.state()}
-        return {
-            f"{part}.{name}": tensor.numpy() for part in parts for name, tensor in parts[part].items()
-        } | {
-            "iterations": self._iterations.numpy(),
-            "streams": self.rollout.streams.view(np.uint64),
-            "returns": self.rollout.running_returns,
-            "lengths": self.rollout.running_lengths,
-        }
+        return {f"{part}.{name}": np.asarray(each) for part in parts for name, each in parts[part].items()}

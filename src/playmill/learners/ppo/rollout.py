@@ -7,116 +7,133 @@ import torch
 
 from playmill.agents.network import Network
 from playmill.agents.sampling import sample_actions
-from playmill.engine.contract import HIDDEN
+from playmill.engine.contract import HIDDEN, SURPRISE
 from playmill.engine.environment import Environment
 from playmill.engine.streams import choice_streams
 from playmill.errors import InputError
-from playmill.learners.learner import Metrics
+from playmill.files import Arrays
 from playmill.learners.ppo.settings import PPOSettings
-from playmill.learners.returns import fill_advantages
+from playmill.learners.returns import fill_advantages, fill_running_totals
 
 Array = np.ndarray
 
 
 class Rollout:
-    """Arrays are [time, games, ...], and all values are from the mover's side."""
+    """One thread's games. Arrays are [time, games, ...], and all values are from the mover's side."""
 
     def __init__(
         self, environment: Environment, action_names: tuple[str, ...], settings: PPOSettings, seed: int
     ) -> None:
-        self._environment, self._settings = environment, settings
-        self._action_costs = _action_costs(settings.reward.action_costs, action_names)
+        self.environment, self._settings = environment, settings
         horizon, (games, seats) = settings.horizon, environment.rewards.shape
-        self._hidden = environment.extras.get(HIDDEN, np.zeros((games, 0), np.float32))
-        self._final_hidden = environment.final_extras.get(HIDDEN, self._hidden)
+        self._action_costs = _action_costs(settings.reward.action_costs, action_names)
+        self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
+        """The last games, which the Q head learns from. In the first ones, a past self may take a seat."""
+        sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
+        self._sparring_seats = np.arange(sparring) % seats
+        nothing = np.zeros((games, 0), np.float32)
+        self._hidden, self._surprise = (environment.extras.get(name, nothing) for name in (HIDDEN, SURPRISE))
+        self._final_hidden = environment.final_extras.get(HIDDEN, nothing)
+        self._streams = choice_streams(seed, np.arange(games))
 
         def over_time(row: Array, extra: int = 0) -> Array:
             return np.zeros((horizon + extra, *row.shape), row.dtype)
 
-        numbers = np.zeros(games, np.float32)
+        numbers, flags = np.zeros(games, np.float32), np.zeros(games, bool)
         self.features, self.hidden = over_time(environment.observations), over_time(self._hidden)
         self.masks, self.actions = over_time(environment.masks), over_time(np.zeros(games, np.int64))
         self.players, self.values = over_time(environment.players, 1), over_time(numbers, 1)
-        self.terminated, self.truncated = (over_time(environment.terminated) for _ in range(2))
+        self.terminated, self.truncated, self.on_policy, self.explored = (over_time(flags) for _ in range(4))
         self.log_odds, self.advantages, self._bootstrap = (over_time(numbers) for _ in range(3))
-        self.rewards, self.carry = over_time(numbers), over_time(numbers)
-        self._seat_rewards = over_time(environment.rewards)
-        self.streams = choice_streams(seed, np.arange(games))
-        self.running_returns = np.zeros((games, seats), np.float32)
-        self.running_lengths = np.zeros(games, np.int64)
+        self.rewards, self.carry, self.luck = (over_time(numbers) for _ in range(3))
+        self.surprises = over_time(self._surprise)
+        # Each seat's reward, then a 1 that counts the decision; and their sums since the episode began.
+        self._gains, self._totals = (over_time(np.zeros((games, seats + 1), np.float32)) for _ in range(2))
+        self._gains[..., -1] = 1
+        self._running = np.zeros((games, seats + 1))
+
+    def state(self) -> Arrays:
+        """The live arrays that outlast an iteration: copy into them to restore."""
+        return {"streams": self._streams.view(np.uint64), "running": self._running}
+
+    def finished(self) -> Array:
+        """For each episode that ended: each seat's return, then its length."""
+        return self._totals[self.terminated | self.truncated]
 
     @torch.inference_mode()
-    def collect(self, network: Network) -> Metrics:
-        world, horizon = self._environment, self._settings.horizon
+    def collect(self, network: Network, past_self: Network | None, seed: int) -> None:
+        world, horizon = self.environment, self._settings.horizon
         features, hidden = torch.from_numpy(world.observations), torch.from_numpy(self._hidden)
-        self._bootstrap[:] = 0
+        self._bootstrap[:] = self.luck[:] = 0
+        if self._settings.q.enabled:
+            coins = np.random.default_rng(seed).random(self.explored[:, self.q_games].shape)
+            self.explored[:, self.q_games] = coins < self._settings.q.exploration
+        self.on_policy[:] = ~self.explored
         for time in range(horizon + 1):
             encoding = network.encode(features)
             self.values[time], self.players[time] = network.value(encoding, hidden).numpy(), world.players
-            if time == horizon:
-                break
-            self.features[time], self.hidden[time], self.masks[time] = (
-                world.observations,
-                self._hidden,
-                world.masks,
-            )
-            logits = network.logits(encoding).numpy()
-            sample_actions(logits, self.masks[time], self.streams, self.actions[time], self.log_odds[time])
-            world.step(self.actions[time])
-            self._seat_rewards[time], self.terminated[time] = world.rewards, world.terminated
-            self.truncated[time] = world.truncated & ~world.terminated
-            if self.truncated[time].any():
-                self._value_truncated(network, time)
-        return self._credit()
+            if time < horizon:
+                logits = network.logits(encoding).numpy()
+                logits[self.explored[time]] = 0
+                if past_self:
+                    self._hand_over(past_self, logits, time)
+                self._step(logits, time)
+                if self._surprise.any():
+                    self.luck[time] = np.einsum("ij,ij->i", network.worth(encoding).numpy(), self._surprise)
+                if self.truncated[time].any():
+                    self._value_truncated(network, time)
+        self._credit()
+
+    def _hand_over(self, past_self: Network, logits: Array, time: int) -> None:
+        """Let the past self choose where it is to move. Its decisions are not trained on."""
+        world = self.environment
+        rows = np.flatnonzero(world.players[: len(self._sparring_seats)] == self._sparring_seats)
+        if len(rows):
+            logits[rows] = past_self.logits(
+                past_self.encode(torch.from_numpy(world.observations[rows]))
+            ).numpy()
+            self.on_policy[time, rows] = False
+
+    def _step(self, logits: Array, time: int) -> None:
+        world = self.environment
+        self.features[time] = world.observations
+        self.hidden[time] = self._hidden
+        self.masks[time] = world.masks
+        sample_actions(logits, self.masks[time], self._streams, self.actions[time], self.log_odds[time])
+        world.step(self.actions[time])
+        self._gains[time, :, :-1], self.terminated[time] = world.rewards, world.terminated
+        self.surprises[time] = self._surprise
+        self.truncated[time] = world.truncated & ~world.terminated
 
     def _value_truncated(self, network: Network, time: int) -> None:
         """A truncated episode would have gone on, so its last state's value stands in for the rest."""
-        world, rows = self._environment, np.flatnonzero(self.truncated[time])
+        world, rows = self.environment, np.flatnonzero(self.truncated[time])
         encoding = network.encode(torch.from_numpy(world.final_observations[rows]))
         values = network.value(encoding, torch.from_numpy(self._final_hidden[rows])).numpy()
         same_mover = world.final_players[rows] == self.players[time, rows]
         self._bootstrap[time, rows] = self._settings.discount * np.where(same_mover, values, -values)
 
-    def _credit(self) -> Metrics:
+    def _credit(self) -> None:
         settings, shaping = self._settings, self._settings.reward
         movers, ended = self.players[:-1], self.terminated | self.truncated
-        returns, lengths = self._running_totals(ended)
-        self.rewards[:], mover_returns = (
-            np.take_along_axis(each, movers[..., None], 2)[..., 0] for each in (self._seat_rewards, returns)
+        fill_running_totals(self._gains, ended, self._running, self._totals)
+        self.rewards[:], returns = (
+            np.take_along_axis(each, movers[..., None], 2)[..., 0] for each in (self._gains, self._totals)
         )
         self.carry[:] = np.where(movers == self.players[1:], settings.discount, -settings.discount) * ~ended
-        shaped = shaping.scale * self.rewards - self._action_costs[self.actions] + self._bootstrap
-        shaped[self.terminated] += shaping.win_bonus * np.tanh(
-            mover_returns[self.terminated] / shaping.win_margin
-        )
-        fill_advantages(shaped, self.carry, self.values, settings.trace, self.advantages)
-        if not ended.any():
-            return {}
-        episodes = {"episode/length": float(lengths[ended].mean())}
-        if returns.shape[2] == 1:
-            episodes["episode/return"] = float(mover_returns[ended].mean())
-        return episodes
-
-    def _running_totals(self, ended: Array) -> tuple[Array, Array]:
-        """Each episode's returns and length up to each step."""
-        returns, lengths = np.empty_like(self._seat_rewards), np.empty_like(self.actions)
-        for time, going_on in enumerate(~ended):
-            returns[time], lengths[time] = (
-                self.running_returns + self._seat_rewards[time],
-                self.running_lengths + 1,
-            )
-            self.running_returns[:], self.running_lengths[:] = (
-                returns[time] * going_on[:, None],
-                lengths[time] * going_on,
-            )
-        return returns, lengths
+        shaped = shaping.scale * self.rewards - self._action_costs[self.actions] + self._bootstrap - self.luck
+        shaped[self.terminated] += shaping.win_bonus * np.tanh(returns[self.terminated] / shaping.win_margin)
+        # A trace passes whole through a past self's move, since the critic does not know how that one plays.
+        # It stops at a random move, since what follows says nothing of the policy.
+        traces = np.where(self.on_policy, settings.trace, ~self.explored).astype(np.float32)
+        fill_advantages(shaped, self.carry, self.values, traces, self.advantages)
 
 
 def _action_costs(patterns: dict[str, float], names: tuple[str, ...]) -> Array:
     costs = np.zeros(len(names), np.float32)
     for pattern, cost in patterns.items():
-        matches = np.array([fnmatchcase(name.lower(), pattern.lower()) for name in names])
-        if not matches.any():
+        matches = [fnmatchcase(name.lower(), pattern.lower()) for name in names]
+        if not any(matches):
             raise InputError(f"ppo.reward.action_costs: no action's name matches {pattern!r}")
-        costs += cost * matches
+        costs[matches] += cost
     return costs

@@ -26,20 +26,32 @@ class RewardSettings(Settings):
     """Charges for actions, by a pattern of their names, such as `draw ?`."""
 
 
+class SparringSettings(Settings):
+    """Some games are played against a past self, so that the agent meets more than its own style."""
+
+    share: float = Field(0.0, ge=0, le=0.9)
+    """The share of games against the past self."""
+    frozen_at: float = Field(0.1, ge=0, le=1)
+    """The share of the budget at which that copy of the network is made, and sparring starts."""
+
+
 class QSettings(Settings):
     enabled: bool = True
-    """Train the Q head and run the monitor. The policy is the same either way."""
+    """Train the Q head and run the monitor."""
     atoms: int = Field(21, ge=2, le=MAX_ATOMS)
     """Points of the distribution, spread over the game's range of returns."""
     share: float = Field(0.125, gt=0, le=1)
     """The share of a rollout's games that it learns from."""
+    exploration: float = Field(0.0, ge=0, le=0.5)
+    """The share of moves in those games that are made at random. Without them, a policy that has made up
+    its mind never shows what the other actions are worth."""
     every: int = Field(1, ge=1)
     """Iterations between its updates."""
     minibatch: int = Field(1024, ge=1)
     """Decisions in each of its gradient steps."""
     learning_rate: float = Field(0.003, gt=0, le=1)
     """Adam's step size."""
-    trace: float = Field(0.7, ge=0, le=1)
+    trace: float = Field(0.85, ge=0, le=1)
     """λ of its targets."""
 
 
@@ -63,7 +75,7 @@ class PPOSettings(Settings):
     final_entropy: float = Field(0.0, ge=0)
     """The entropy bonus at the end."""
     discount: float = Field(0.99, gt=0, le=1)
-    """γ, for each decision."""
+    """Applied once for each decision."""
     trace: float = Field(0.9, ge=0, le=1)
     """λ of the advantage estimates."""
     clip: float = Field(0.2, gt=0)
@@ -76,6 +88,7 @@ class PPOSettings(Settings):
     """The saved agent takes its likeliest action, and does not sample."""
     network: NetworkSettings = NetworkSettings()
     reward: RewardSettings = RewardSettings()
+    sparring: SparringSettings = SparringSettings()
     q: QSettings = QSettings()
     monitor: MonitorSettings = MonitorSettings()
 
@@ -83,14 +96,16 @@ class PPOSettings(Settings):
         """Refuse, before anything is allocated, sizes that no workstation holds."""
         sizes, network, decisions = Sizes.of(game), self.network, self.games * self.horizon
         rollout = decisions * (
-            4 * sizes.groups * (sizes.features + sizes.hidden) + len(game.action_names) + 100
+            4 * sizes.groups * (sizes.features + sizes.hidden + sizes.surprises)
+            + len(game.action_names)
+            + 100
         )
         rows = max(self.games, min(decisions, 2 * max(self.minibatch, self.q.minibatch, self.horizon)))
         activations = (
             rows * 12 * (sizes.groups * (network.layers * network.width + network.critic) + network.context)
         )
-        if rollout + activations > MAX_BYTES:
+        if (needed := rollout + activations) > MAX_BYTES:
             raise InputError(
-                f"ppo.games, horizon, minibatch and network would need {(rollout + activations) / 2**30:,.0f} GiB; "
+                f"ppo.games, horizon, minibatch and network would need {needed / 2**30:,.0f} GiB; "
                 f"the limit is {MAX_BYTES >> 30}"
             )

@@ -1,0 +1,86 @@
+"""PPO's gradient steps. Each thread takes its part of a minibatch from its own rollout."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from playmill.agents.network import Network
+from playmill.learners.learner import Metrics, side_by_side
+from playmill.learners.optimiser import Optimiser
+from playmill.learners.ppo.rollout import Rollout
+from playmill.learners.ppo.settings import PPOSettings
+
+_ILLEGAL = -1e9
+_REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl")
+
+
+class Update:
+    def __init__(self, network: Network, settings: PPOSettings) -> None:
+        self._network, self._settings = network, settings
+        muon = network.hidden_matrices() if settings.optimiser == "muon" else []
+        self.optimiser = Optimiser(network.parameters(), muon)
+
+    def run(self, rollouts: Sequence[Rollout], progress: float, generator: torch.Generator) -> Metrics:
+        settings = self._settings
+        rate = settings.learning_rate + progress * (settings.final_learning_rate - settings.learning_rate)
+        entropy_weight = settings.entropy + progress * (settings.final_entropy - settings.entropy)
+        advantages = np.concatenate([rollout.advantages[rollout.on_policy] for rollout in rollouts])
+        tables = [_table(rollout, advantages.mean(), advantages.std() + 1e-8) for rollout in rollouts]
+        usable = [torch.from_numpy(np.flatnonzero(rollout.on_policy)) for rollout in rollouts]
+        steps, reports = max(1, min(round(len(advantages) / settings.minibatch), *map(len, usable))), []
+        for _ in range(settings.epochs):
+            shuffled = (rows[torch.randperm(len(rows), generator=generator)] for rows in usable)
+            for parts in zip(*(rows.tensor_split(steps) for rows in shuffled), strict=True):
+                job = partial(self._gradient, entropy_weight, sum(map(len, parts)))
+                results = side_by_side([partial(job, *each) for each in zip(tables, parts, strict=True)])
+                gradient, report = (sum(each[1:], each[0]) for each in zip(*results, strict=True))
+                norm = self.optimiser.apply(gradient, rate, settings.max_gradient_norm)
+                reports.append([*report.tolist(), norm.item()])
+        means = dict(zip((*_REPORTED, "loss/gradient_norm"), np.mean(reports, 0).tolist(), strict=True))
+        return means | {"policy/learning_rate": rate}
+
+    def _gradient(
+        self, entropy_weight: float, minibatch: int, table: list[Tensor], rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """These rows' share of the minibatch's gradient, and of what is reported."""
+        network, settings = self._network, self._settings
+        features, hidden, surprises, masks, actions, old_log_odds, advantages, targets, gains = (
+            column.index_select(0, rows) for column in table
+        )
+        encoding = network.encode(features)
+        logits = torch.where(masks, network.logits(encoding), _ILLEGAL)
+        # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
+        odds, log_odds = logits.softmax(1), logits.log_softmax(1)
+        change = log_odds.gather(1, actions[:, None])[:, 0] - old_log_odds
+        ratio = change.exp()
+        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+        policy = -torch.min(ratio * advantages, clipped * advantages).sum()
+        value = torch.nn.functional.mse_loss(network.value(encoding, hidden), targets, reduction="sum")
+        if network.sizes.surprises:
+            luck = (network.worth(encoding) * surprises).sum(1)
+            value = value + torch.nn.functional.mse_loss(luck, gains, reduction="sum")
+        entropy = -odds.flatten().dot(log_odds.flatten())
+        loss = (policy + settings.value_weight * value - entropy_weight * entropy) / minibatch
+        with torch.no_grad():
+            report = torch.stack([policy, value, entropy, (ratio - 1 - change).sum()]) / minibatch
+        return self.optimiser.gradient(loss), report
+
+
+def _table(rollout: Rollout, mean: float, spread: float) -> list[Tensor]:
+    """One row for each decision."""
+    advantages, targets = (rollout.advantages - mean) / spread, rollout.advantages + rollout.values[:-1]
+    played = (
+        rollout.features,
+        rollout.hidden,
+        rollout.surprises,
+        rollout.masks,
+        rollout.actions,
+        rollout.log_odds,
+    )
+    return [
+        torch.from_numpy(column).flatten(0, 1)
+        for column in (*played, advantages, targets, rollout.advantages + rollout.luck)
+    ]
