@@ -165,3 +165,23 @@ def test_a_state_fits_256_bytes():
 def test_bad_options_name_the_cause(options, message):
     with pytest.raises(playmill.InputError, match=message):
         playmill.make("lost-cities", **options)
+
+
+def test_the_surprise_names_the_card_drawn_and_averages_zero():
+    game, trials = playmill.make("lost-cities"), 40_000
+    state, bot = game.new(1), playmill.load("greedy", game)
+    for _ in range(41):
+        state.apply(bot.act(state))
+    assert not state.observation(0, "surprise").any()
+    futures = state.block.repeat(trials)
+    futures["stream"] = choice_streams(0, np.arange(trials))["stream"]
+    game.loops.step(futures, np.full(trials, game.action_id("draw deck")))
+    assert game.loops.observe(futures, np.zeros(trials, np.int64), "surprise").mean(0) == pytest.approx(
+        0, abs=0.005
+    )
+    seat, hand = state.player, Counter(state.view(state.player)["hand"])
+    state.apply("draw deck")
+    colour, kind = divmod(state.observation(seat, "surprise").argmax(), 10)
+    assert list(Counter(state.view(seat)["hand"]) - hand) == [
+        "RGBYW"[colour] + (str(kind + 1) if kind else "X")
+    ]

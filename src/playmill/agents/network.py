@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import torch
 from pydantic import Field
@@ -19,6 +19,8 @@ class NetworkSettings(Settings):
     """Units in each layer, for each group."""
     layers: int = Field(2, ge=1, le=16)
     """Hidden layers."""
+    activation: Literal["relu", "tanh"] = "relu"
+    """Of those layers. `tanh` starts out nearly linear, which suits control tasks."""
     context: int = Field(64, ge=1, le=4096)
     """Units of the block through which groups see each other. Unused without groups."""
     critic: int = Field(32, ge=1, le=4096)
@@ -82,6 +84,7 @@ class Network(nn.Module):
     def __init__(self, sizes: Sizes, settings: NetworkSettings, generator: torch.Generator | None) -> None:
         super().__init__()
         self.sizes, self.settings = sizes, settings
+        self._activate = {"relu": torch.relu_, "tanh": torch.tanh_}[settings.activation]
         width, critic, relu = settings.width, settings.critic, math.sqrt(2)
         inputs = [sizes.features] + [width] * (settings.layers - 1)
         self.layers = nn.ModuleList(Dense(size, width, relu, generator) for size in inputs)
@@ -110,13 +113,13 @@ class Network(nn.Module):
         units = features.view(batch * groups, -1)
         *first, last = cast(list[Dense], self.layers)
         for layer in first:
-            units = layer(units).relu_()
+            units = self._activate(layer(units))
         if groups == 1:
-            units = last(units).relu_()
+            units = self._activate(last(units))
             return Encoding(units[:, None], units)
         units = units.view(batch, groups, -1)
         context = nn.functional.linear(self.gather(_pool(units)).relu_(), self.scatter.weight, last.bias)
-        units = (units @ last.weight.T + context[:, None]).relu_()
+        units = self._activate(units @ last.weight.T + context[:, None])
         return Encoding(units, _pool(units))
 
     def logits(self, encoding: Encoding) -> Tensor:

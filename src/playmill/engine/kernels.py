@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
-from playmill.engine.contract import CHANCE, NOBODY, Bot, Observation, Record, Rules
+from playmill.engine.contract import CHANCE, NOBODY, Bot, Observation, Record, Rules, all_legal
 from playmill.engine.primitives import clear_state, copy_state
 from playmill.engine.streams import random_unit
 
@@ -145,6 +145,7 @@ def advance_kernel(rules: Rules, observation: Observation, seats: int, choices: 
     """A batch's whole step, in one pass so that each state is loaded once."""
     restart, move = _with_chance_sampled(rules)
     player, legal, time_is_up, write = rules.player, rules.legal, rules.truncated, observation.write
+    masks_change = legal is not all_legal
 
     def advance(
         actions: Array,
@@ -174,9 +175,10 @@ def advance_kernel(rules: Rules, observation: Observation, seats: int, choices: 
                 restart(state, params, rewards[game])
                 mover = player(state, params)
             players[game] = mover
-            for action in range(choices):
-                masks[game, action] = False
-            legal(state, params, masks[game])
+            if masks_change:
+                for action in range(choices):
+                    masks[game, action] = False
+                legal(state, params, masks[game])
             write(state, params, players[game], observations[game])
 
     return Kernel(advance)

@@ -92,14 +92,13 @@ def _stable_baselines3(seed: int) -> Iterator[Policy]:
 
 
 def _rejax(seed: int) -> Iterator[Policy]:
-    """With the fastest settings that a small search of ours found."""
+    """With the fastest of four settings that we tried; they are close to Playmill's own."""
     os.environ["JAX_PLATFORMS"] = "cpu"
     import jax
     import rejax
 
-    tuned = {"num_envs": 32, "num_steps": 64, "num_epochs": 4, "num_minibatches": 4, "learning_rate": 3e-3}
-    tuned |= eval(os.environ.get("RJ", "{}"))
-    algorithm = rejax.PPO.create(env="CartPole-v1", **tuned)
+    tuned = {"num_envs": 64, "num_steps": 64, "num_epochs": 1, "num_minibatches": 4, "gae_lambda": 1.0}
+    algorithm = rejax.PPO.create(env="CartPole-v1", learning_rate=0.02, **tuned)
     state, iterate = algorithm.init_state(jax.random.PRNGKey(seed)), jax.jit(algorithm.train_iteration)
     # Twice, since the first call's result has other types than its input, and compiles again.
     jax.block_until_ready(iterate(iterate(state)))

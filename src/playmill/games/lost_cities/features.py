@@ -116,25 +116,28 @@ def observe(state: Record, params: Record, seat: int, out: np.ndarray) -> None:
         at += SHARED_FACTS
         lead += expedition_score(mine, params) - expedition_score(theirs, params)
         to_play += size_of(held) * (mine != 0)
-    block = at // params.colours
-    for colour in range(params.colours):
-        _put_shared(out, (colour + 1) * block - SHARED_FACTS, state, params, lead, to_play)
+    block, shared = at // params.colours, _shared_facts(state, params, lead, to_play)
+    for end in range(block, at + 1, block):
+        for fact in range(SHARED_FACTS):
+            _put(out, end - SHARED_FACTS + fact, shared[fact], _ONE)
 
 
 @register_jitable
-def _put_shared(out: np.ndarray, at: int, state: Record, params: Record, lead: int, to_play: int) -> None:
+def _shared_facts(state: Record, params: Record, lead: int, to_play: int) -> tuple[Any, ...]:
     deck, drawing = np.int64(state.deck_size), state.phase == DRAW_PHASE
     plays_left = (deck + 1 - 2 * drawing) >> 1
-    at = _put(out, at, drawing, _ONE)
-    at = _put(out, at, deck, _POINTS)
-    at = _put(out, at, max(0, 16 - deck), np.float32(1 / 8))
-    at = _put(out, at, max(0, 4 - deck), np.float32(1 / 2))
-    at = _put(out, at, deck & 1, _ONE)
-    at = _put(out, at, to_play, _CARDS)
-    at = _put(out, at, max(0, to_play + 3 - plays_left), _CARDS)
-    at = _put(out, at, lead, _SCORE)
-    at = _put(out, at, state.turns, _ONE / np.float32(params.max_turns))
-    _put(out, at, params.rounds - 1 - state.rounds_done, _ONE / np.float32(params.rounds))
+    return (
+        np.float32(drawing),
+        np.float32(deck) * _POINTS,
+        np.float32(max(0, 16 - deck)) * np.float32(1 / 8),
+        np.float32(max(0, 4 - deck)) * np.float32(1 / 2),
+        np.float32(deck & 1),
+        np.float32(to_play) * _CARDS,
+        np.float32(max(0, to_play + 3 - plays_left)) * _CARDS,
+        np.float32(lead) * _SCORE,
+        np.float32(state.turns) * (_ONE / np.float32(params.max_turns)),
+        np.float32(params.rounds - 1 - state.rounds_done) * (_ONE / np.float32(params.rounds)),
+    )
 
 
 @register_jitable

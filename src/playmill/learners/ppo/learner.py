@@ -43,8 +43,8 @@ class PPO:
         self._iterations = torch.zeros((), dtype=torch.int64)
         sizes, generator = Sizes.of(game), torch.Generator().manual_seed(self._seed_for(_WEIGHTS, 0))
         self.network = Network(sizes, settings.network, generator)
-        self._update = Update(self.network, settings)
-        work = settings.minibatch * sizes.groups * len(self._update.optimiser.weights)
+        self.update = Update(self.network, settings)
+        work = settings.minibatch * sizes.groups * len(self.update.optimiser.weights)
         self.rollouts = []
         for rows in split(settings.games, max(1, min(threads, settings.games, work // _WORK_PER_THREAD))):
             own_seed = self._seed_for(_GAMES, rows.start)
@@ -74,7 +74,7 @@ class PPO:
                 [partial(rollout.collect, self.network, past_self, seed) for seed, rollout in seeded]
             )
         with timed(metrics, "update"):
-            metrics |= self._update.run(self.rollouts, progress, generator)
+            metrics |= self.update.run(self.rollouts, progress, generator)
         self._iterations += 1
         if self.q and self._iterations % self._settings.q.every == 0:
             with timed(metrics, "q"):
@@ -111,7 +111,7 @@ class PPO:
             rollout.environment.restore(state[f"games.{n}"])
 
     def _live_state(self) -> Arrays:
-        parts: dict[str, dict] = {"ppo": {"iterations": self._iterations, **self._update.optimiser.state()}}
+        parts: dict[str, dict] = {"ppo": {"iterations": self._iterations, **self.update.optimiser.state()}}
         parts["past"] = {"frozen": self._frozen, **self._past_self.state_dict()}
         parts |= {f"rollout.{n}": rollout.state() for n, rollout in enumerate(self.rollouts)}
         if self.q:

@@ -66,8 +66,9 @@ class Rollout:
         features, hidden = torch.from_numpy(world.observations), torch.from_numpy(self._hidden)
         self._bootstrap[:] = self.luck[:] = 0
         if self._settings.q.enabled:
-            coins = np.random.default_rng(seed).random(self.explored[:, self.q_games].shape)
-            self.explored[:, self.q_games] = coins < self._settings.q.exploration
+            # Never the first move, so that the policy always has something to learn from.
+            explored = self.explored[1:, self.q_games]
+            explored[:] = np.random.default_rng(seed).random(explored.shape) < self._settings.q.exploration
         self.on_policy[:] = ~self.explored
         for time in range(horizon + 1):
             encoding = network.encode(features)
@@ -89,9 +90,8 @@ class Rollout:
         world = self.environment
         rows = np.flatnonzero(world.players[: len(self._sparring_seats)] == self._sparring_seats)
         if len(rows):
-            logits[rows] = past_self.logits(
-                past_self.encode(torch.from_numpy(world.observations[rows]))
-            ).numpy()
+            encoding = past_self.encode(torch.from_numpy(world.observations[rows]))
+            logits[rows] = past_self.logits(encoding).numpy()
             self.on_policy[time, rows] = False
 
     def _step(self, logits: Array, time: int) -> None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from playmill.agents.network import Network
 from playmill.learners.learner import Metrics, side_by_side
@@ -15,6 +17,20 @@ from playmill.learners.ppo.settings import PPOSettings
 
 _ILLEGAL = -1e9
 _REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl")
+
+
+class Table(NamedTuple):
+    """A rollout's columns, with one row for each decision."""
+
+    features: Any
+    hidden: Any
+    surprises: Any
+    masks: Any
+    actions: Any
+    log_odds: Any
+    advantages: Any
+    value_targets: Any
+    luck_targets: Any
 
 
 class Update:
@@ -28,13 +44,13 @@ class Update:
         rate = settings.learning_rate + progress * (settings.final_learning_rate - settings.learning_rate)
         entropy_weight = settings.entropy + progress * (settings.final_entropy - settings.entropy)
         advantages = np.concatenate([rollout.advantages[rollout.on_policy] for rollout in rollouts])
-        tables = [_table(rollout, advantages.mean(), advantages.std() + 1e-8) for rollout in rollouts]
+        tables = [table_of(rollout, advantages.mean(), advantages.std() + 1e-8) for rollout in rollouts]
         usable = [torch.from_numpy(np.flatnonzero(rollout.on_policy)) for rollout in rollouts]
         steps, reports = max(1, min(round(len(advantages) / settings.minibatch), *map(len, usable))), []
         for _ in range(settings.epochs):
             shuffled = (rows[torch.randperm(len(rows), generator=generator)] for rows in usable)
             for parts in zip(*(rows.tensor_split(steps) for rows in shuffled), strict=True):
-                job = partial(self._gradient, entropy_weight, sum(map(len, parts)))
+                job = partial(self.gradient, entropy_weight, sum(map(len, parts)))
                 results = side_by_side([partial(job, *each) for each in zip(tables, parts, strict=True)])
                 gradient, report = (sum(each[1:], each[0]) for each in zip(*results, strict=True))
                 norm = self.optimiser.apply(gradient, rate, settings.max_gradient_norm)
@@ -42,26 +58,24 @@ class Update:
         means = dict(zip((*_REPORTED, "loss/gradient_norm"), np.mean(reports, 0).tolist(), strict=True))
         return means | {"policy/learning_rate": rate}
 
-    def _gradient(
-        self, entropy_weight: float, minibatch: int, table: list[Tensor], rows: Tensor
+    def gradient(
+        self, entropy_weight: float, minibatch: int, table: Table, rows: Tensor
     ) -> tuple[Tensor, Tensor]:
         """These rows' share of the minibatch's gradient, and of what is reported."""
         network, settings = self._network, self._settings
-        features, hidden, surprises, masks, actions, old_log_odds, advantages, targets, gains = (
-            column.index_select(0, rows) for column in table
-        )
-        encoding = network.encode(features)
-        logits = torch.where(masks, network.logits(encoding), _ILLEGAL)
+        batch = Table(*(column.index_select(0, rows) for column in table))
+        encoding = network.encode(batch.features)
+        logits = torch.where(batch.masks, network.logits(encoding), _ILLEGAL)
         # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
         odds, log_odds = logits.softmax(1), logits.log_softmax(1)
-        change = log_odds.gather(1, actions[:, None])[:, 0] - old_log_odds
+        change = log_odds.gather(1, batch.actions[:, None])[:, 0] - batch.log_odds
         ratio = change.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        policy = -torch.min(ratio * advantages, clipped * advantages).sum()
-        value = torch.nn.functional.mse_loss(network.value(encoding, hidden), targets, reduction="sum")
+        policy = -torch.min(ratio * batch.advantages, clipped * batch.advantages).sum()
+        value = mse_loss(network.value(encoding, batch.hidden), batch.value_targets, reduction="sum")
         if network.sizes.surprises:
-            luck = (network.worth(encoding) * surprises).sum(1)
-            value = value + torch.nn.functional.mse_loss(luck, gains, reduction="sum")
+            luck = (network.worth(encoding) * batch.surprises).sum(1)
+            value = value + mse_loss(luck, batch.luck_targets, reduction="sum")
         entropy = -odds.flatten().dot(log_odds.flatten())
         loss = (policy + settings.value_weight * value - entropy_weight * entropy) / minibatch
         with torch.no_grad():
@@ -69,18 +83,16 @@ class Update:
         return self.optimiser.gradient(loss), report
 
 
-def _table(rollout: Rollout, mean: float, spread: float) -> list[Tensor]:
-    """One row for each decision."""
-    advantages, targets = (rollout.advantages - mean) / spread, rollout.advantages + rollout.values[:-1]
-    played = (
-        rollout.features,
-        rollout.hidden,
-        rollout.surprises,
-        rollout.masks,
-        rollout.actions,
-        rollout.log_odds,
+def table_of(rollout: Rollout, mean: float, spread: float) -> Table:
+    columns = Table(
+        features=rollout.features,
+        hidden=rollout.hidden,
+        surprises=rollout.surprises,
+        masks=rollout.masks,
+        actions=rollout.actions,
+        log_odds=rollout.log_odds,
+        advantages=(rollout.advantages - mean) / spread,
+        value_targets=rollout.advantages + rollout.values[:-1],
+        luck_targets=rollout.advantages + rollout.luck,
     )
-    return [
-        torch.from_numpy(column).flatten(0, 1)
-        for column in (*played, advantages, targets, rollout.advantages + rollout.luck)
-    ]
+    return Table(*(torch.from_numpy(column).flatten(0, 1) for column in columns))
