@@ -40,9 +40,8 @@ def test_a_reading_equals_the_slow_loop(seed, count):
     slow = []
     for q, logit in ((q[mask], logit[mask]) for q, logit, mask in zip(q_values, logits, masks, strict=True)):
         if len(q) > 1:
-            slow.append(
-                [q.argmax() == logit.argmax(), 1 / len(q), q.max() - np.average(q, weights=np.exp(logit))]
-            )
+            gaps = q.max() - np.average(q, weights=np.exp(logit)), q.max() - q.mean()
+            slow.append([q.argmax() == logit.argmax(), 1 / len(q), *gaps])
     reading = measure(*map(torch.from_numpy, (q_values, logits, masks)))
     assert [float(each) for each in reading] == pytest.approx([len(slow), *np.mean(slow, 0)], abs=1e-5)
 
@@ -53,7 +52,7 @@ def test_a_reading_never_leaves_its_device():
 
 
 def reading(agreement, gap=0.0, states=10):
-    return Reading(*map(torch.tensor, (states, agreement, 0.1, gap)))
+    return Reading(*map(torch.tensor, (states, agreement, 0.1, gap, 10.0)))
 
 
 def test_a_true_zero_is_data_and_forced_moves_are_not():
@@ -73,7 +72,8 @@ def test_the_first_reading_is_taken_as_it_is():
 
 
 @pytest.mark.parametrize(
-    ("agreement", "gap", "fires"), [(0.2, 9.0, True), (0.0, NAN, True), (0.2, 0.1, False), (0.8, 9.0, False)]
+    ("agreement", "gap", "fires"),
+    [(0.2, 9.0, True), (0.0, NAN, True), (0.2, 0.1, False), (0.2, 5.0, False), (0.8, 9.0, False)],
 )
 def test_the_alarm_needs_warm_up_disagreement_and_a_cost(agreement, gap, fires):
     monitor, alarms = Monitor(MonitorSettings(warm_up=5, patience=3), (-100, 100)), []

@@ -78,7 +78,7 @@ def test_a_past_self_takes_one_seat_and_is_not_trained_on():
     learner.iterate(0)
     assert rollout.on_policy.all()
     learner.iterate(0.5)
-    assert np.array_equal(rollout.on_policy[:, :4], rollout.players[:-1, :4] != [0, 1, 0, 1])
+    assert np.array_equal(rollout.on_policy[:-3, :4], rollout.players[:-4, :4] != [0, 1, 0, 1])
     assert rollout.on_policy[:, 4:].all()
 
 
@@ -112,7 +112,7 @@ def test_it_learns_lost_cities_with_the_alarm_silent(cities):
 def test_taking_out_luck_makes_advantages_less_noisy(cities):
     rollout = cities[0].learner.rollouts[0]
     errors = rollout.carry * rollout.values[1:] - rollout.values[:-1]
-    drew = (rollout.luck != 0) & (rollout.carry != 0)
+    drew = (rollout.luck != 0) & (rollout.carry != 0) & rollout.on_policy.all(0)
     assert (errors - rollout.luck)[drew].var() < 0.7 * errors[drew].var()
 
 

@@ -223,7 +223,7 @@ def test_init_starts_from_an_agents_weights(tmp_path):
 
 def test_the_curriculum_reaches_the_true_rules(tiny_run):
     config = tiny_run.config
-    assert [config.game_at(share).options.cost for share in (0, config.curriculum.until, 1)] == [14, 20, 20]
+    assert [config.game_at(share).options.cost for share in (0, config.curriculum.until, 1)] == [5, 20, 20]
     assert tiny_run.agent.game.options.cost == 20
 
 

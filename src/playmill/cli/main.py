@@ -147,7 +147,8 @@ def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_js
 
 
 def main() -> None:
-    # As an exception, so that a terminated command unwinds as an interrupted one does.
+    # Both as exceptions, even in a shell's background job, which starts with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         sys.exit(cli.main(prog_name="playmill", standalone_mode=False))

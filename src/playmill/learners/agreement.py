@@ -15,8 +15,10 @@ class MonitorSettings(Settings):
     """A new reading's weight in the moving averages."""
     threshold: float = Field(0.5, ge=0, le=1)
     """The alarm needs the average agreement to be under this."""
-    material_gap: float = Field(0.007, ge=0)
+    material_gap: float = Field(0.002, ge=0)
     """It also needs the average value gap to be over this share of the game's range of returns."""
+    material_share: float = Field(0.6, ge=0)
+    """And over this share of the gap of a policy that picks at random."""
     warm_up: int = Field(100, ge=0)
     """Readings before the alarm may show."""
     patience: int = Field(10, ge=1)
@@ -30,6 +32,9 @@ class Reading(NamedTuple):
     agreement: Tensor
     chance: Tensor
     value_gap: Tensor
+    """The best action's expected return, less the policy's."""
+    chance_gap: Tensor
+    """The same for a policy that picks at random."""
 
 
 def measure(q_values: Tensor, logits: Tensor, masks: Tensor) -> Reading:
@@ -41,10 +46,11 @@ def measure(q_values: Tensor, logits: Tensor, masks: Tensor) -> Reading:
     best_q = q_values.amax(1, keepdim=True)
     best, likeliest = q_values == best_q, logits == logits.amax(1, keepdim=True)
     agrees = sound & (best & likeliest).any(1) & ((best | likeliest).sum(1) == 1)
-    gaps = (logits.softmax(1) * torch.where(masks, best_q - q_values, 0)).sum(1)
+    regrets = torch.where(masks, best_q - q_values, 0)
+    by_state = agrees, 1 / choices, (logits.softmax(1) * regrets).sum(1), regrets.sum(1) / choices
     # Plain sums, with no atomics and no selection of rows: repeatable, and no wait for the device.
     states = counted.sum()
-    means = (torch.where(counted, each, 0).sum() / states for each in (agrees, 1 / choices, gaps))
+    means = (torch.where(counted, each, 0).sum() / states for each in by_state)
     return Reading(states, *means)
 
 
@@ -54,8 +60,8 @@ class Monitor:
         self._material = settings.material_gap * (return_range[1] - return_range[0])
         self.count = torch.zeros((), dtype=torch.int64)
         """Readings so far. While it is 0 the averages mean nothing."""
-        self.averages = torch.zeros(3)
-        """Agreement, chance and value gap."""
+        self.averages = torch.zeros(4)
+        """Of the four means of a `Reading`."""
         self.streak = torch.zeros((), dtype=torch.int64)
 
     def state(self) -> dict[str, Tensor]:
@@ -65,18 +71,19 @@ class Monitor:
         settings, has_data = self._settings, reading.states > 0
         # A head that gives NaN is as wrong as can be, but must not spoil the average for good.
         gap = reading.value_gap.nan_to_num(nan=10 * self._material, posinf=10 * self._material)
-        latest = torch.stack([reading.agreement, reading.chance, gap])
+        latest = torch.stack([reading.agreement, reading.chance, gap, reading.chance_gap.nan_to_num(0, 0)])
         blended = torch.where(self.count == 0, latest, self.averages.lerp(latest, settings.smoothing))
         self.averages.copy_(torch.where(has_data, blended, self.averages))
         self.count += has_data
-        agreement, _, gap = self.averages
-        wrong = (self.count > settings.warm_up) & (agreement < settings.threshold) & (gap > self._material)
+        agreement, _, gap, chance_gap = self.averages
+        material = (gap > self._material) & (gap > settings.material_share * chance_gap)
+        wrong = (self.count > settings.warm_up) & (agreement < settings.threshold) & material
         self.streak.copy_((self.streak + has_data) * wrong)
 
     def metrics(self) -> dict[str, float]:
         """Empty before the first reading."""
         if not self.count:
             return {}
-        agreement, chance, gap = self.averages.tolist()
+        averages = zip(Reading._fields[1:], self.averages.tolist(), strict=True)
         alarm = float(self.streak >= self._settings.patience)
-        return {"q/agreement": agreement, "q/chance": chance, "q/value_gap": gap, "q/alarm": alarm}
+        return {f"q/{name}": average for name, average in averages} | {"q/alarm": alarm}

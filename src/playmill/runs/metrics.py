@@ -12,6 +12,9 @@ from tensorboardX.record_writer import RecordWriter
 
 from playmill.learners.learner import Metrics
 
+# Flushing the events waits for the disk.
+_SECONDS_BETWEEN_FLUSHES = 2.0
+
 
 def _drop_rows_after(path: Path, step: int) -> None:
     """Rows past the checkpoint are about to be written again, and a crash may have cut the last one short."""
@@ -29,6 +32,7 @@ def _drop_rows_after(path: Path, step: int) -> None:
 def metrics_log(path: Path, step: int) -> Iterator[Callable[[Metrics], None]]:
     """A function that records one row, for a run that goes on from `step`."""
     _drop_rows_after(path, step)
+    flushed_at = time.monotonic()
     # Not `SummaryWriter`: on its thread a full disk would go unseen, and then block the run.
     events_path = path.absolute().with_name(f"events.out.tfevents.{time.time():.6f}")
     with (
@@ -40,11 +44,15 @@ def metrics_log(path: Path, step: int) -> Iterator[Callable[[Metrics], None]]:
             events.write(Event(wall_time=time.time(), **fields).SerializeToString())
 
         def record(row: Metrics) -> None:
+            nonlocal flushed_at
             rows.write(json.dumps(row) + "\n")
             values = [
                 Summary.Value(tag=name, simple_value=value) for name, value in row.items() if name != "step"
             ]
             write_event(step=row["step"], summary=Summary(value=values))
+            if time.monotonic() - flushed_at > _SECONDS_BETWEEN_FLUSHES:
+                events.flush()
+                flushed_at = time.monotonic()
 
         write_event(file_version="brain.Event:2")
         # Tells TensorBoard to drop what an earlier process logged from this step on.

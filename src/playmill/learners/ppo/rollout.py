@@ -57,8 +57,9 @@ class Rollout:
         return {"streams": self._streams.view(np.uint64), "running": self._running}
 
     def finished(self) -> Array:
-        """For each episode that ended: each seat's return, then its length."""
-        return self._totals[self.terminated | self.truncated]
+        """Each seat's return, then the length, of each episode that ended without random moves."""
+        fair = slice(self.q_games.start if self.explored.any() else None)
+        return self._totals[:, fair][(self.terminated | self.truncated)[:, fair]]
 
     @torch.inference_mode()
     def collect(self, network: Network, past_self: Network | None, seed: int) -> None:
@@ -83,12 +84,14 @@ class Rollout:
                     self.luck[time] = np.einsum("ij,ij->i", network.worth(encoding).numpy(), self._surprise)
                 if self.truncated[time].any():
                     self._value_truncated(network, time)
-        self._credit()
+        self._credit(self._traces(sparring=past_self is not None))
+
+    def _past_self_to_move(self) -> Array:
+        return np.flatnonzero(self.environment.players[: len(self._sparring_seats)] == self._sparring_seats)
 
     def _hand_over(self, past_self: Network, logits: Array, time: int) -> None:
         """Let the past self choose where it is to move. Its decisions are not trained on."""
-        world = self.environment
-        rows = np.flatnonzero(world.players[: len(self._sparring_seats)] == self._sparring_seats)
+        world, rows = self.environment, self._past_self_to_move()
         if len(rows):
             encoding = past_self.encode(torch.from_numpy(world.observations[rows]))
             logits[rows] = past_self.logits(encoding).numpy()
@@ -113,7 +116,7 @@ class Rollout:
         same_mover = world.final_players[rows] == self.players[time, rows]
         self._bootstrap[time, rows] = self._settings.discount * np.where(same_mover, values, -values)
 
-    def _credit(self) -> None:
+    def _credit(self, traces: Array) -> None:
         settings, shaping = self._settings, self._settings.reward
         movers, ended = self.players[:-1], self.terminated | self.truncated
         fill_running_totals(self._gains, ended, self._running, self._totals)
@@ -123,10 +126,20 @@ class Rollout:
         self.carry[:] = np.where(movers == self.players[1:], settings.discount, -settings.discount) * ~ended
         shaped = shaping.scale * self.rewards - self._action_costs[self.actions] + self._bootstrap - self.luck
         shaped[self.terminated] += shaping.win_bonus * np.tanh(returns[self.terminated] / shaping.win_margin)
-        # A trace passes whole through a past self's move, since the critic does not know how that one plays.
-        # It stops at a random move, since what follows says nothing of the policy.
-        traces = np.where(self.on_policy, settings.trace, ~self.explored).astype(np.float32)
         fill_advantages(shaped, self.carry, self.values, traces, self.advantages)
+
+    def _traces(self, sparring: bool) -> Array:
+        """Each step's λ. It stops at a random move, since what follows says nothing of the policy.
+
+        It passes whole through a past self's moves, whose values the critic never learns. So where the
+        rollout ends on one, it stops at the learner's last move, which is then not trained on.
+        """
+        stops = self.explored.copy()
+        if sparring:
+            games = self._past_self_to_move()
+            last_own = len(stops) - 1 - self.on_policy[::-1, games].argmax(0)
+            stops[last_own, games], self.on_policy[last_own, games] = True, False
+        return np.where(self.on_policy, self._settings.trace, ~stops).astype(np.float32)
 
 
 def _action_costs(patterns: dict[str, float], names: tuple[str, ...]) -> Array:

@@ -42,7 +42,7 @@ class QSettings(Settings):
     """Points of the distribution, spread over the game's range of returns."""
     share: float = Field(0.125, gt=0, le=1)
     """The share of a rollout's games that it learns from."""
-    exploration: float = Field(0.0, ge=0, le=0.5)
+    exploration: float = Field(0.2, ge=0, le=0.5)
     """The share of moves in those games that are made at random. Without them, a policy that has made up
     its mind never shows what the other actions are worth."""
     every: int = Field(1, ge=1)

@@ -1,0 +1,24 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from playmill.learners.ppo.settings import PPOSettings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+@pytest.mark.parametrize(("page", "lines"), [("python.md", 4), ("engine.md", 1)])
+def test_the_examples_run(page, lines, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+    (tmp_path / "example.py").write_text("\n".join(blocks), "utf-8")
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stderr, len(done.stdout.splitlines())) == ("", lines)
+
+
+def test_every_ppo_setting_is_documented():
+    keys, page = list(PPOSettings.dotted_keys()), (DOCS / "ppo.md").read_text("utf-8")
+    leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    assert [key for key in leaves if f"| `{key}` |" not in page] == []
