@@ -18,11 +18,15 @@ print(kernel(10), sum(kernel._machine_code.stats.cache_hits.values()))
 """
 HELPER = """
 import constants
+import threading
 from numba.extending import register_jitable
+
+# It shares its name with an attribute below, but no compiled code uses it.
+real = threading.Lock()
 
 @register_jitable
 def inner(number):
-    return number * {factor} + constants.OFFSET
+    return number.real * {factor} + constants.OFFSET
 
 @register_jitable
 def rule(number):

@@ -122,7 +122,7 @@ def evaluate(
     }
     played = from_options(own.name, options, prefix="game.")
     if played.options != own.options:
-        click.echo(f"Playing {played}, not the agents' own {own}.", err=True)
+        click.echo(f"Playing {played} in place of {own}.", err=True)
     _print(playmill.evaluate(agent, against, count, game=played, **how), as_json, reports.result_text)
 
 

@@ -5,10 +5,12 @@ different entries to one index can overwrite each other's code. Here each loop, 
 argument types, gets a name and so an index of its own.
 """
 
+import dis
 import hashlib
 import pickle
 import threading
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -84,14 +86,15 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator
 
 
 def _describe_function(function: FunctionType, seen: set[object]) -> Iterator[bytes]:
-    names = tuple(_names_in(function.__code__))
+    global_names, attributes = _names_in(function.__code__)
     cells = tuple(cell.cell_contents for cell in function.__closure__ or ())
-    used = tuple(function.__globals__.get(name) for name in names)
-    yield from _describe((function.__code__, function.__defaults__, cells, used), names, seen)
+    used = tuple(function.__globals__.get(name) for name in global_names)
+    yield from _describe((function.__code__, function.__defaults__, cells, used), attributes, seen)
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+@cache
+def _names_in(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The globals that `code` and its inner functions read, and all of their names, attributes included."""
+    global_names = tuple(each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return sum((each[0] for each in inner), global_names), sum((each[1] for each in inner), code.co_names)

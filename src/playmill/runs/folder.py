@@ -83,7 +83,8 @@ class RunFolder:
         path = self._checkpoints / f"step-{learner.steps:012}.safetensors"
         save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **_identity(agent.game)}, learner.state())
         save_agent(agent, self.agent_file)
-        for old in self._newest_first()[_KEPT_CHECKPOINTS:]:
+        # A process that was killed while writing leaves a partial file.
+        for old in [*self._newest_first()[_KEPT_CHECKPOINTS:], *self._checkpoints.glob("*.partial")]:
             old.unlink()
 
     def restore(self, learner: Learner) -> float | None:

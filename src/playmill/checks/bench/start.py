@@ -16,7 +16,7 @@ PEERS = ()
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        cold, warm = (_seconds_to_start(Path(folder), name) for name in ("cold", "warm"))
+        cold, warm = (_seconds_to_start(Path(folder, name)) for name in ("cold", "warm"))
     yield row("Lost Cities, start to first step, warm", "s", warm)
     yield row("Lost Cities, start to first step, cold", "s", cold)
     if sys.platform != "win32":
@@ -27,20 +27,10 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         yield row("Lost Cities, peak memory of training", "MB", peak / 1e6)
 
 
-def _seconds_to_start(folder: Path, name: str) -> float:
+def _seconds_to_start(out: Path) -> float:
     """Until the command reports that it is training."""
-    command = [
-        sys.executable,
-        "-m",
-        "playmill",
-        "train",
-        "lost-cities",
-        "--steps",
-        "1",
-        "--out",
-        str(folder / name),
-    ]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-m", "playmill", "train", "lost-cities", "--steps=1", f"--out={out}"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(out.with_name("cache"))}
     start = time.perf_counter()
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE

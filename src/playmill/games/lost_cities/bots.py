@@ -168,7 +168,7 @@ def _cost_of_discarding(state: Record, params: Record, card: int) -> int:
 
 @register_jitable
 def _closing_play(state: Record, params: Record) -> int:
-    """Once the turns left are no more than the points to lay: the lowest of the best cards. Else −1."""
+    """Once the turns left are no more than the cards to lay: the lowest of the best ones. Else −1."""
     turns_left, seat = (state.deck_size + 1) // 2, state.seat
     for slot in range(LANE - 1, WAGER, -1):
         for colour in range(params.colours):

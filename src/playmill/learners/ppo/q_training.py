@@ -62,6 +62,7 @@ class QTraining:
             each.take(games, 1)
             for each in (rollout.rewards, rollout.carry, rollout.truncated, rollout.explored)
         )
+        # A random next move is not the policy's, so it gives this step no target.
         cut[:-1] |= explored[1:] & (carry[:-1] != 0)
         fill_distribution_targets(rewards, carry, cut, predicted, support, self._settings.trace, targets)
         loss = -torch.from_numpy(targets).flatten().dot(log_odds.flatten()) / len(actions)
