@@ -124,7 +124,7 @@ def observe(state: Record, params: Record, seat: int, out: np.ndarray) -> None:
 
 @register_jitable
 def _shared_facts(state: Record, params: Record, lead: int, to_play: int) -> tuple[Any, ...]:
-    deck, drawing = np.int64(state.deck_size), state.phase == DRAW_PHASE
+    deck, drawing = int(state.deck_size), state.phase == DRAW_PHASE
     plays_left = (deck + 1 - 2 * drawing) >> 1
     return (
         np.float32(drawing),
