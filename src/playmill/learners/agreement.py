@@ -70,8 +70,9 @@ class Monitor:
     def update(self, reading: Reading) -> None:
         settings, has_data = self._settings, reading.states > 0
         # A head that gives NaN is as wrong as can be, but must not spoil the average for good.
-        gap = reading.value_gap.nan_to_num(nan=10 * self._material, posinf=10 * self._material)
-        latest = torch.stack([reading.agreement, reading.chance, gap, reading.chance_gap.nan_to_num(0, 0)])
+        chance_gap = reading.chance_gap.nan_to_num(0, 0)
+        gap = torch.where(reading.value_gap.isfinite(), reading.value_gap, chance_gap + 10 * self._material)
+        latest = torch.stack([reading.agreement, reading.chance, gap, chance_gap])
         blended = torch.where(self.count == 0, latest, self.averages.lerp(latest, settings.smoothing))
         self.averages.copy_(torch.where(has_data, blended, self.averages))
         self.count += has_data
