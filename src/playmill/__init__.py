@@ -7,17 +7,18 @@ from playmill.errors import InputError, PlaymillError
 
 if TYPE_CHECKING:
     from playmill.agents.loading import load
-    from playmill.arena.evaluation import evaluate
+    from playmill.arena.evaluation import evaluate, exploitability
     from playmill.checks.game_check import check_game
     from playmill.games import make
     from playmill.runs.api import resume, train
 
-__all__ = ["InputError", "PlaymillError", "check_game", "evaluate", "load", "make", "resume", "train"]
+__all__ = ["InputError", "PlaymillError", "check_game", "evaluate", "exploitability", "load", "make", "resume", "train"]
 
 # Imported on first use, since Numba and PyTorch take seconds.
 _HOMES = {
     "check_game": "checks.game_check",
     "evaluate": "arena.evaluation",
+    "exploitability": "arena.evaluation",
     "load": "agents.loading",
     "make": "games",
     "resume": "runs.api",

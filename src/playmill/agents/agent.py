@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from playmill.agents.sampling import sample
 from playmill.engine.actions import checked_actions
+from playmill.engine.contract import CHANCE
 from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed, choice_streams
@@ -27,6 +29,10 @@ class Player(ABC):
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
         """A legal action for each unfinished state, given its rewards so far and a stream to draw on."""
 
+    @abstractmethod
+    def policies(self, states: Array, returns: Array) -> Array:
+        """[states, actions]: a probability for each action id."""
+
 
 class Agent(Player):
     def __init__(self, name: str, game: Game, seed: int | None) -> None:
@@ -39,7 +45,7 @@ class Agent(Player):
 
     def policy(self, state: State) -> Array:
         """A probability for each action id."""
-        return self._for(state)._probabilities(state.block)
+        return self._for(state).policies(state.block, np.array([state.returns()]))[0]
 
     def reset(self) -> None:
         """Forget the episode so far. These agents keep no memory of it."""
@@ -52,14 +58,13 @@ class Agent(Player):
     def playing(self, game: Game) -> "Agent":
         """This agent in `game`, which may have other options. It refuses a game that it cannot play."""
 
-    @abstractmethod
-    def _probabilities(self, block: Array) -> Array: ...
-
     def _for(self, state: State) -> "Agent":
         if not isinstance(state, State):
             raise InputError(f"an agent needs a state from game.new(), not {type(state).__name__}")
         if state.done:
             raise InputError("the game is over: there is nothing to choose")
+        if state.player == CHANCE:
+            raise InputError("chance is to move: apply one of state.chance_outcomes() first")
         return self if state.game is self.game else self.playing(state.game)
 
     def __repr__(self) -> str:
@@ -90,29 +95,49 @@ class Bot(Agent):
         masks = self.game.loops.masks(states)
         return sample(np.zeros(masks.shape, np.float32), masks, streams)
 
-    def _probabilities(self, block: Array) -> Array:
-        # A bot is uniform over the actions that it may take, so enough trials give its exact policy.
-        streams = choice_streams(0, np.arange(_BOT_TRIALS))
-        taken = np.zeros(len(self.game.action_names))
-        taken[self.choose(block.repeat(_BOT_TRIALS), np.empty(0), streams)] = 1
-        return taken / taken.sum()
+    def policies(self, states: Array, returns: Array) -> Array:
+        possible = self.game.loops.masks(states)
+        for row in range(len(states) if self.name in self.game.bots else 0):
+            # A bot is uniform over the actions that it may take, so enough trials give its exact policy.
+            streams = choice_streams(0, np.arange(_BOT_TRIALS))
+            possible[row] = False
+            possible[row, self.choose(states[row : row + 1].repeat(_BOT_TRIALS), returns, streams)] = True
+        return possible / possible.sum(1, keepdims=True)
 
 
 class FunctionPlayer(Player):
-    """A user's function from a state to an action's id or name. It gets a copy, so it may search in it."""
+    """A user's function of a state. It gets a copy, so it may search in it."""
 
     def __init__(self, function: Callable[[State], Any], game: Game) -> None:
         self.name, self.game = getattr(function, "__name__", type(function).__name__), game
         self._function = function
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
-        game, actions = self.game, self.game.loops.blank_actions(len(states))
-        masks = game.loops.masks(states)
-        for row in range(len(states)):
-            answer = self._function(State(game, states.take([row]), returns[row]))
+        """The function gives an action's id or name."""
+        return self._ask(states, returns, self._action, self.game.loops.blank_actions(len(states)))
+
+    def policies(self, states: Array, returns: Array) -> Array:
+        """The function gives a probability for each action id."""
+        return self._ask(states, returns, _policy, np.zeros((len(states), len(self.game.action_names))))
+
+    def _ask(self, states: Array, returns: Array, read: Callable[[Any, Array], Any], out: Array) -> Array:
+        for row, mask in enumerate(self.game.loops.masks(states)):
+            answer = self._function(State(self.game, states.take([row]), returns[row]))
             try:
-                action = game.action_id(answer) if isinstance(answer, str) else answer
-                actions[row] = checked_actions(game, [action], masks[row : row + 1])[0]
+                out[row] = read(answer, mask)
             except InputError as error:
-                raise InputError(f"{self.name} returned {answer!r}: {error}") from None
-        return actions
+                raise InputError(f"{self.name} returned {answer!r:.200}: {error}") from None
+        return out
+
+    def _action(self, answer: Any, mask: Array) -> Any:
+        action = self.game.action_id(answer) if isinstance(answer, str) else answer
+        return checked_actions(self.game, [action], mask[None])[0]
+
+
+def _policy(answer: Any, mask: Array) -> Array:
+    with suppress(ValueError, TypeError):
+        odds = np.asarray(answer, float)
+        fits = odds.shape == mask.shape and odds.min() >= 0 and not odds[~mask].any()
+        if fits and abs(odds.sum() - 1) < 1e-4:
+            return odds / odds.sum()
+    raise InputError(f"a policy is {len(mask)} probabilities that sum to 1, with 0 for each illegal action")

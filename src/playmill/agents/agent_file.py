@@ -10,7 +10,7 @@ from torch import nn
 
 from playmill import games
 from playmill.agents.network import Network, NetworkSettings, Sizes
-from playmill.agents.network_agent import NetworkAgent
+from playmill.agents.network_agent import NetworkAgent, Outputs
 from playmill.agents.q_head import MAX_ATOMS, QHead
 from playmill.errors import InputError
 from playmill.files import load_arrays, save_arrays
@@ -26,6 +26,7 @@ class _Header(Settings):
     network: NetworkSettings
     atoms: int | None = Field(ge=2, le=MAX_ATOMS)
     greedy: bool
+    outputs: Outputs = "logits"
 
 
 def _modules(agent: NetworkAgent) -> nn.Module:
@@ -40,6 +41,7 @@ def save_agent(agent: NetworkAgent, path: Path) -> None:
         network=agent.network.settings,
         atoms=len(agent.q_head.support) if agent.q_head else None,
         greedy=agent.greedy,
+        outputs=agent.outputs,
     )
     weights = {name: tensor.numpy() for name, tensor in _modules(agent).state_dict().items()}
     save_arrays(path, _KIND, _VERSION, header.model_dump(), weights)
@@ -56,7 +58,8 @@ def load_agent(path: Path, name: str, seed: int | None) -> NetworkAgent:
         raise InputError(f"{path} plays version {header.game_version} of {game.name}, not {game.version}")
     sizes, width = Sizes.of(game), header.network.width
     head = QHead(sizes, width, header.atoms, game.return_range, None) if header.atoms else None
-    agent = NetworkAgent(name, game, Network(sizes, header.network, None), head, header.greedy, seed)
+    network = Network(sizes, header.network, None)
+    agent = NetworkAgent(name, game, network, head, header.greedy, seed, header.outputs)
     modules = _modules(agent)
     expected = {name: tuple(tensor.shape) for name, tensor in modules.state_dict().items()}
     if expected != {name: array.shape for name, array in weights.items()}:

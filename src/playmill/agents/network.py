@@ -13,6 +13,9 @@ from playmill.engine.game import Game
 from playmill.errors import InputError
 from playmill.settings import Settings
 
+ILLEGAL = -1e9
+"""The logit of an illegal action in training. With −∞, gradients would be NaN."""
+
 
 class NetworkSettings(Settings):
     width: int = Field(64, ge=1, le=4096)
@@ -23,8 +26,8 @@ class NetworkSettings(Settings):
     """Of those layers. `tanh` starts out nearly linear, which suits control tasks."""
     context: int = Field(64, ge=1, le=4096)
     """Units of the block through which groups see each other. Unused without groups."""
-    critic: int = Field(32, ge=1, le=4096)
-    """Units of the critic's own branch, for each group."""
+    critic: int = Field(32, ge=0, le=4096)
+    """Units of the critic's own branch, for each group; 0 for no critic."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Network(nn.Module):
         super().__init__()
         self.sizes, self.settings = sizes, settings
         self._activate = {"relu": torch.relu_, "tanh": torch.tanh_}[settings.activation]
-        width, critic, relu = settings.width, settings.critic, math.sqrt(2)
+        width, relu = settings.width, math.sqrt(2)
         inputs = [sizes.features] + [width] * (settings.layers - 1)
         self.layers = nn.ModuleList(Dense(size, width, relu, generator) for size in inputs)
         if sizes.groups > 1:
@@ -94,6 +97,11 @@ class Network(nn.Module):
         self.group_logits = Dense(width, sizes.group_actions, 0.01, generator)
         if sizes.other_actions:
             self.other_logits = Dense(width, sizes.other_actions, 0.01, generator)
+        if settings.critic:
+            self._add_critic(generator)
+
+    def _add_critic(self, generator: torch.Generator | None) -> None:
+        sizes, width, critic = self.sizes, self.settings.width, self.settings.critic
         self.critic_view = Dense(width, critic, 1.0, generator)
         if sizes.hidden:
             self.critic_hidden = Dense(sizes.hidden, critic, 1.0, generator, bias=False)
@@ -102,6 +110,13 @@ class Network(nn.Module):
         self.critic_value = Dense(critic, 1, 0.1, generator)
         if sizes.surprises:
             self.outcome_worth = Dense(width, sizes.surprises, 0.0, generator)
+
+    def start_from(self, other: "Network", name: str) -> None:
+        """Take the weights of the agent `name`. Either may lack a critic."""
+        critics = {self.settings.critic, other.settings.critic} - {0}
+        if len(critics) > 1 or any(value != dict(other.settings)[key] for key, value in self.settings if key != "critic"):
+            raise InputError(f"the network's settings must be those of {name}: {other.settings}")
+        self.load_state_dict(other.state_dict(), strict=False)
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that feed hidden units, as opposed to outputs."""

@@ -2,20 +2,20 @@
 
 import copy
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
-import torch
 
 from playmill.agents.agent import Agent
+from playmill.agents.inference import ROWS_PER_PASS, Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.q_head import QHead
-from playmill.agents.sampling import likeliest, sample
+from playmill.agents.sampling import likeliest, matched_regrets, sample
 from playmill.engine.game import Game
 from playmill.errors import InputError
 
 Array = np.ndarray
-# More rows at once are no faster, since the activations then leave the cache.
-_ROWS_PER_PASS = 1024
+Outputs = Literal["logits", "regrets"]
 
 
 class NetworkAgent(Agent):
@@ -27,11 +27,14 @@ class NetworkAgent(Agent):
         q_head: QHead | None,
         greedy: bool,
         seed: int | None = None,
+        outputs: Outputs = "logits",
     ) -> None:
         super().__init__(name, game, seed)
-        self.network, self.q_head = network, q_head
+        self.network, self.q_head, self._inference = network, q_head, Inference(network)
         self.greedy = greedy
         """Whether `act` takes the likeliest action, and does not sample."""
+        self.outputs = outputs
+        """Logits become a policy by softmax, and regrets by regret matching."""
 
     def acting(self, greedy: bool) -> "NetworkAgent":
         other = copy.copy(self)
@@ -44,25 +47,31 @@ class NetworkAgent(Agent):
             raise InputError(f"{self.name} was trained on {mine}, and cannot play {game}")
         other = copy.copy(self)
         other.game, other.network = game, copy.copy(self.network)
-        other.network.sizes = sizes
+        other.network.sizes, other._inference = sizes, Inference(other.network)
         return other
 
-    def logits(self, states: Array) -> Array:
+    def raw_outputs(self, states: Array) -> Array:
         """[states, actions], not yet masked."""
-        loops, network = self.game.loops, self.network
-        seats, parts = loops.status(states)[0], []
-        with torch.inference_mode():
-            for start in range(0, len(states), _ROWS_PER_PASS):
-                rows = slice(start, start + _ROWS_PER_PASS)
-                features = torch.from_numpy(loops.observe(states[rows], seats[rows]))
-                parts.append(network.logits(network.encode(features)).numpy())
+        loops, parts = self.game.loops, []
+        for start in range(0, len(states), ROWS_PER_PASS):
+            part = states[start : start + ROWS_PER_PASS]
+            parts.append(self._inference(loops.observe(part, loops.status(part)[0])))
         return np.concatenate(parts)
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
-        logits, masks = self.logits(states), self.game.loops.masks(states)
-        return likeliest(logits, masks) if self.greedy else sample(logits, masks, streams)
+        logits, masks = self.raw_outputs(states), self.game.loops.masks(states)
+        if self.greedy:
+            return likeliest(logits, masks)
+        if self.outputs == "regrets":
+            odds = matched_regrets(logits, masks)
+            masks = odds > 0
+            np.log(odds, out=logits, where=masks)
+        return sample(logits, masks, streams)
 
-    def _probabilities(self, block: Array) -> Array:
-        logits = np.where(self.game.loops.masks(block)[0], self.logits(block)[0].astype(float), -np.inf)
-        odds = np.exp(logits - logits.max())
-        return odds / odds.sum()
+    def policies(self, states: Array, returns: Array) -> Array:
+        outputs, masks = self.raw_outputs(states), self.game.loops.masks(states)
+        if self.outputs == "regrets":
+            return matched_regrets(outputs, masks)
+        logits = np.where(masks, outputs.astype(float), -np.inf)
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)

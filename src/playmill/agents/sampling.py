@@ -1,6 +1,7 @@
 """Picks legal actions from logits. It reads only the legal ones, and gives each game its own stream."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
 from playmill.engine.streams import random_unit
@@ -34,6 +35,55 @@ def sample(logits: Array, masks: Array, streams: Array) -> Array:
     actions = np.empty(len(logits), np.int64)
     sample_actions(logits, masks, streams, actions, np.empty(len(logits), np.float32))
     return actions
+
+
+@register_jitable
+def list_legal(mask: Array, actions: Array) -> int:
+    """Put the legal ids first in `actions`, which is as long as `mask`, and count them."""
+    count = 0
+    for action in range(len(mask)):
+        # No branch: it would be mispredicted at every legal action.
+        actions[np.uint64(count)] = action
+        count += mask[action]
+    return count
+
+
+@register_jitable
+def match_regrets(regrets: Array, actions: Array, odds: Array) -> None:
+    """Odds for `actions`, in proportion to their positive regrets (Hart and Mas-Colell, 2000).
+
+    If none is positive the highest gets all, as in Deep CFR (Brown and others, 2019).
+    """
+    total, best = 0.0, 0
+    for place in range(len(actions)):
+        regret = regrets[np.uint64(actions[place])]
+        odds[place] = regret if regret > 0 else 0
+        total += odds[place]
+    if 0 < total < np.inf:
+        for place in range(len(actions)):
+            odds[place] /= total
+        return
+    for place in range(len(actions)):
+        odds[place] = 0
+        if regrets[actions[place]] > regrets[actions[best]]:
+            best = place
+    odds[best] = 1
+
+
+@Kernel
+def _fill_matched(regrets: Array, masks: Array, actions: Array, odds: Array, out: Array) -> None:
+    for game in range(len(regrets)):
+        count = list_legal(masks[game], actions)
+        match_regrets(regrets[game], actions[:count], odds)
+        for place in range(count):
+            out[game, actions[place]] = odds[place]
+
+
+def matched_regrets(regrets: Array, masks: Array) -> Array:
+    """[states, actions]: the policy of `match_regrets`."""
+    out, choices = np.zeros(masks.shape), masks.shape[1]
+    _fill_matched(regrets, masks, np.empty(choices, np.int32), np.empty(choices), out)
+    return out
 
 
 def likeliest(logits: Array, masks: Array) -> Array:

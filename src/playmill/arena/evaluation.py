@@ -1,4 +1,4 @@
-"""`playmill.evaluate`: how well an agent plays, with intervals."""
+"""`playmill.evaluate` and `playmill.exploitability`: how well an agent plays."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from playmill.agents.agent import Agent, FunctionPlayer, Player, bot_names
 from playmill.agents.loading import Source, games_with_bot, load
+from playmill.arena.best_response import exploitability_of
+from playmill.arena.game_tree import is_small
 from playmill.arena.intervals import mean_interval, rate_interval
 from playmill.arena.matches import play
 from playmill.engine.game import Game
@@ -67,7 +69,19 @@ def evaluate(
         margin_ci=mean_interval(returns, deals),
         capped=float(capped.mean()),
     )
+    # A function shows only its actions here, and not the odds behind them.
+    if isinstance(first, Agent) and is_small(game):
+        result.update(exploitability_of(first))
     return result
+
+
+def exploitability(agent: Entrant, game: Game | str | None = None) -> float:
+    """What a perfect opponent gains against `agent.policy`, averaged over the seats: half of NashConv.
+
+    A function must give a probability for each action id. A game that is too large is refused.
+    """
+    game = game if isinstance(game, Game) else game_of(agent, named=game)
+    return exploitability_of(_seated(agent, game))["exploitability"]
 
 
 def game_of(*entrants: Entrant | None, named: str | None = None) -> Game:

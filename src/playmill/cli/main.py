@@ -58,7 +58,7 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("game")
-@click.option("--learner", metavar="ppo", help="The algorithm.")
+@click.option("--learner", metavar="ppo|cfr", help="The algorithm. Each game has its default.")
 @click.option("--time", metavar="90s|5m|2h", help="Training time. Each game has its default.")
 @click.option("--steps", metavar="N", help="Decisions to train on, as in 500k. Such a run repeats exactly.")
 @click.option("--out", metavar="RUN", help="The run's folder. Default: a new one under runs/.")

@@ -64,7 +64,9 @@ class ProgressView:
             "time": f"{clock(row['seconds'])}, {clock(left)} left",
             "steps": f"{short(row['step'])}, {short(steps / seconds)}/s",
         }
-        if "eval/win_rate" in row:
+        if "eval/exploitability" in row:
+            facts["strength"] = f"exploitability {row['eval/exploitability']:.3g}"
+        elif "eval/win_rate" in row:
             opponent = progress.config.quick_opponent
             facts["strength"] = (
                 f"wins {row['eval/win_rate']:.0%} against {opponent} ({row['eval/margin']:+.1f})"

@@ -41,7 +41,10 @@ def _result_line(result: Report) -> str:
 def _results_text(results: list[Report]) -> str:
     first = results[0]
     title = f"{first['agent']} at {first['game']}, over {first['games']:,} games (95% intervals):"
-    return "\n  ".join([title, *map(_result_line, results)])
+    lines = [title, *map(_result_line, results)]
+    if "exploitability" in first:
+        lines.append(f"exact exploitability {first['exploitability']:.4g} (NashConv {first['nash_conv']:.4g})")
+    return "\n  ".join(lines)
 
 
 def result_text(result: Report) -> str:

@@ -72,6 +72,9 @@ class Rules:
     chance: Chance | None = None
     redeal: Callable[[Record, Record, int], None] | None = None
     """(state, params, seat): deal anew, from the state's stream, all that `seat` cannot see."""
+    key: Callable[[Record, Record], Any] | None = None
+    """(state, params) → a 64-bit name, or a hash made with `streams.fold`, of what the mover knows. Equal
+    keys must mean equal features and legal actions. Without it solvers hash those, which is slower."""
 
 
 @dataclass(frozen=True)

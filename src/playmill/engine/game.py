@@ -1,6 +1,6 @@
 """A game: its rules, with one choice of options."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -56,6 +56,18 @@ class Game:
         """A game at its first decision. It is game 0 of the batch with the same seed."""
         states, rewards = self.loops.start(checked_seed(seed), np.arange(1))
         return State(self, states, rewards)
+
+    def from_history(self, history: Iterable[int | str], seed: int | None = None) -> State:
+        """The state after these actions and chance outcomes. `seed` decides the luck that is not in them."""
+        if isinstance(history, str) or not isinstance(history, Iterable):
+            raise InputError(f"a history is a list of actions and chance outcomes, not {history!r:.60}")
+        state = State(self, *self.loops.start(checked_seed(seed), np.arange(1), sampled=False))
+        for place, action in enumerate(history):
+            try:
+                state.apply(action, sample_chance=False)
+            except InputError as error:
+                raise InputError(f"history[{place}]: {error}") from None
+        return state
 
     def batch(
         self, size: int, seed: int | None = None, *, threads: int | None = None, extra: Sequence[str] = ()

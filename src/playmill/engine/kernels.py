@@ -7,14 +7,14 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
-from playmill.engine.contract import CHANCE, NOBODY, Bot, Observation, Record, Rules, all_legal
+from playmill.engine.contract import CHANCE, NOBODY, Bot, Chance, Observation, Record, Rules, all_legal
 from playmill.engine.primitives import clear_state, copy_state
-from playmill.engine.streams import random_unit
+from playmill.engine.streams import fold, random_unit
 
 Array = np.ndarray
 
 
-def _with_chance_sampled(rules: Rules) -> tuple[Callable[..., None], Callable[..., None]]:
+def with_chance_sampled(rules: Rules) -> tuple[Callable[..., None], Callable[..., None]]:
     """`restart` and `move`, which both leave the state at a seat's decision or at the end."""
     reset, step, player = rules.reset, rules.step, rules.player
 
@@ -54,8 +54,54 @@ def _with_chance_sampled(rules: Rules) -> tuple[Callable[..., None], Callable[..
     return restart, move
 
 
+def key_function(rules: Rules, features: Observation) -> Callable[..., Any]:
+    """(state, params, seat, mask, scratch) → a hash of what the mover knows. It may write `scratch`."""
+    own_key, write = rules.key, features.write
+
+    if own_key is None:
+
+        @register_jitable
+        def key(state: Record, params: Record, seat: int, mask: Array, scratch: Array) -> Any:
+            write(state, params, seat, scratch)
+            digest = np.uint64(seat)
+            for feature in scratch.flat:
+                digest = fold(digest, np.float32(feature).view(np.uint32))
+            for legal in mask:
+                digest = fold(digest, legal)
+            return fold(digest, 0)
+
+    else:
+
+        @register_jitable
+        def key(state: Record, params: Record, seat: int, mask: Array, scratch: Array) -> Any:
+            return fold(own_key(state, params), seat)
+
+    return key
+
+
+def key_kernel(rules: Rules, features: Observation) -> Kernel:
+    key = key_function(rules, features)
+
+    def keys(states: Array, params: Record, seats: Array, masks: Array, scratch: Array, out: Array) -> None:
+        for game in range(len(states)):
+            out[game] = key(states[game], params, seats[game], masks[game], scratch)
+
+    return Kernel(keys)
+
+
+def odds_kernel(chance: Chance) -> Kernel:
+    odds_of = chance.odds
+
+    def odds(states: Array, params: Record, out: Array) -> None:
+        for game in range(len(states)):
+            for outcome in range(out.shape[1]):
+                out[game, outcome] = odds_of(states[game], params, outcome)
+
+    return Kernel(odds)
+
+
 def reset_kernel(rules: Rules) -> Kernel:
-    restart, _ = _with_chance_sampled(rules)
+    restart, _ = with_chance_sampled(rules)
 
     def reset(states: Array, params: Record, rewards: Array) -> None:
         for game in range(len(states)):
@@ -65,7 +111,7 @@ def reset_kernel(rules: Rules) -> Kernel:
 
 
 def step_kernel(rules: Rules) -> Kernel:
-    _, move = _with_chance_sampled(rules)
+    _, move = with_chance_sampled(rules)
 
     def step(states: Array, params: Record, actions: Array, rewards: Array) -> None:
         for game in range(len(states)):
@@ -126,7 +172,7 @@ def bot_kernel(bot: Bot) -> Kernel:
 
 def playout_kernel(rules: Rules, bot: Bot) -> Kernel:
     """Plays each state to its end with `bot` in every seat, and returns the number of actions."""
-    _, move = _with_chance_sampled(rules)
+    _, move = with_chance_sampled(rules)
     player, truncated = rules.player, rules.truncated
 
     def playout(states: Array, params: Record, streams: Array, returns: Array) -> int:
@@ -143,7 +189,7 @@ def playout_kernel(rules: Rules, bot: Bot) -> Kernel:
 
 def advance_kernel(rules: Rules, observation: Observation, seats: int, choices: int) -> Kernel:
     """A batch's whole step, in one pass so that each state is loaded once."""
-    restart, move = _with_chance_sampled(rules)
+    restart, move = with_chance_sampled(rules)
     player, legal, time_is_up, write = rules.player, rules.legal, rules.truncated, observation.write
     masks_change = legal is not all_legal
 

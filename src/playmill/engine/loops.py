@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,8 +22,12 @@ class Loops:
     def __init__(self, game: Game) -> None:
         rules, features = game.rules, game.observations[FEATURES]
         self._game = game
-        self._reset = kernels.reset_kernel(rules)
-        self._step = kernels.step_kernel(rules)
+        # By whether the chance moves that follow are sampled, or left to the caller.
+        by_sampling = {True: rules, False: replace(rules, chance=None)}
+        self._reset = {sampled: kernels.reset_kernel(each) for sampled, each in by_sampling.items()}
+        self._step = {sampled: kernels.step_kernel(each) for sampled, each in by_sampling.items()}
+        self._odds = kernels.odds_kernel(rules.chance) if rules.chance else None
+        self._keys = kernels.key_kernel(rules, features)
         self._status = kernels.status_kernel(rules)
         self._legal = kernels.legal_kernel(rules)
         self._redeal = kernels.redeal_kernel(rules.redeal) if rules.redeal else None
@@ -31,20 +36,20 @@ class Loops:
         self.observe_into = {name: kernels.observe_kernel(each) for name, each in game.observations.items()}
         self.advance = kernels.advance_kernel(rules, features, game.players, len(game.action_names))
 
-    def start(self, seed: int, indices: Array) -> tuple[Array, Array]:
+    def start(self, seed: int, indices: Array, sampled: bool = True) -> tuple[Array, Array]:
         """The new game of each index, and the rewards of any chance moves that opened it."""
         states = np.zeros(len(indices), self._game.state_dtype)
         states["stream"] = derive(seed, indices, Purpose.GAME)
-        return states, self.reset(states)
+        return states, self.reset(states, sampled)
 
-    def reset(self, states: Array) -> Array:
+    def reset(self, states: Array, sampled: bool = True) -> Array:
         rewards = self._no_rewards(states)
-        self._reset(states, self._game.params, rewards)
+        self._reset[sampled](states, self._game.params, rewards)
         return rewards
 
-    def step(self, states: Array, actions: Array) -> Array:
+    def step(self, states: Array, actions: Array, sampled: bool = True) -> Array:
         rewards = self._no_rewards(states)
-        self._step(states, self._game.params, actions, rewards)
+        self._step[sampled](states, self._game.params, actions, rewards)
         return rewards
 
     def status(self, states: Array) -> tuple[Array, Array]:
@@ -57,6 +62,20 @@ class Loops:
         masks = np.zeros((len(states), len(self._game.action_names)), bool)
         self._legal(states, self._game.params, masks)
         return masks
+
+    def odds(self, states: Array) -> Array:
+        """[states, outcomes], for states in which chance moves."""
+        chance = self._game.rules.chance
+        odds = np.zeros((len(states), chance.outcomes if chance else 0))
+        if self._odds:
+            self._odds(states, self._game.params, odds)
+        return odds
+
+    def keys(self, states: Array, seats: Array, masks: Array) -> Array:
+        """A hash of what each mover knows."""
+        keys, scratch = np.empty(len(states), np.uint64), self.blank_observations(1, FEATURES)[0]
+        self._keys(states, self._game.params, seats, masks, scratch, keys)
+        return keys
 
     def observe(self, states: Array, seats: Array, name: str = FEATURES) -> Array:
         out = self.blank_observations(len(states), name)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playmill.engine.actions import checked_actions
-from playmill.engine.contract import FEATURES, NOBODY
+from playmill.engine.contract import CHANCE, FEATURES, NOBODY
 from playmill.engine.streams import checked_seed
 from playmill.errors import InputError, whole_number
 
@@ -29,7 +29,7 @@ class State:
 
     @property
     def player(self) -> int:
-        """The seat to move; −1 once the game is done."""
+        """The seat to move; −1 once the game is done; −2 where a history stops before a chance move."""
         return self._player
 
     @property
@@ -42,18 +42,37 @@ class State:
         return self._capped
 
     def legal_actions(self) -> list[int]:
+        if self.player == CHANCE:
+            return [outcome for outcome, _ in self.chance_outcomes()]
         return [] if self.done else self.game.loops.masks(self.block)[0].nonzero()[0].tolist()
 
-    def apply(self, action: Any) -> None:
-        """Make a move: an action's id or name, or a vector where actions are continuous."""
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        """Each outcome that can come, with its probability. Empty unless chance is to move."""
+        odds = self.game.loops.odds(self.block)[0].tolist() if self.player == CHANCE else []
+        return [(outcome, each) for outcome, each in enumerate(odds) if each > 0]
+
+    def apply(self, action: Any, *, sample_chance: bool | None = None) -> None:
+        """Make a move: an action's id or name, or a vector where actions are continuous.
+
+        The chance moves that follow a seat's move are sampled, and those that follow an outcome are not.
+        """
         if self.done:
             raise InputError("the game is over: no action is legal")
-        if isinstance(action, str):
-            action = self.game.action_id(action)
-        loops = self.game.loops
-        actions = checked_actions(self.game, [action], loops.masks(self.block))
-        self._returns += loops.step(self.block, actions)[0]
+        loops, by_chance = self.game.loops, self.player == CHANCE
+        if by_chance:
+            actions = np.array([self._outcome(action)])
+        else:
+            action = self.game.action_id(action) if isinstance(action, str) else action
+            actions = checked_actions(self.game, [action], loops.masks(self.block))
+        sampled = not by_chance if sample_chance is None else bool(sample_chance)
+        self._returns += loops.step(self.block, actions, sampled)[0]
         self._read_status()
+
+    def _outcome(self, given: Any) -> int:
+        possible = self.legal_actions()
+        if (outcome := whole_number("a chance outcome", given, 0, possible[-1])) not in possible:
+            raise InputError(f"chance outcome {outcome} cannot come now; these can: {possible}")
+        return outcome
 
     def returns(self) -> list[float]:
         """Each seat's rewards so far, summed."""

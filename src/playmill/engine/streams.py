@@ -32,6 +32,12 @@ def _mix(bits: Any) -> Any:
 
 
 @register_jitable
+def fold(digest: Any, word: Any) -> Any:
+    """A 64-bit hash of a word and of the `digest` of those before it."""
+    return _mix(np.uint64(digest) + _GOLDEN) ^ np.uint64(word)
+
+
+@register_jitable
 def random_bits(owner: Any) -> Any:
     owner.stream += _GOLDEN
     return _mix(owner.stream)

@@ -1,20 +1,24 @@
 """What the training loop asks of a learner, and the helpers that learners share."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from playmill.agents.network import Network
 from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.threads import run_all
 from playmill.files import Arrays
 
 Metrics = dict[str, float]
 T = TypeVar("T")
+# A thread with fewer multiply-adds than this in a minibatch would mostly wait for the interpreter.
+_WORK_PER_THREAD = 60_000_000
 
 
 class Learner(Protocol):
@@ -33,6 +37,31 @@ class Learner(Protocol):
     def agent(self) -> NetworkAgent:
         """The current player. It shares the learner's weights."""
 
+    def other_agents(self) -> list[NetworkAgent]:
+        """Further players that are worth saving, each under its name."""
+
+    def start_from(self, agent: NetworkAgent) -> None: ...
+
+
+def seed_for(seed: int, purpose: int, index: int) -> int:
+    return int(np.random.SeedSequence(seed, spawn_key=(purpose, index)).generate_state(1)[0])
+
+
+def between(start: float, end: float, progress: float) -> float:
+    """A linear schedule."""
+    return start + progress * (end - start)
+
+
+def flattened(parts: Mapping[str, Mapping[str, Any]]) -> Arrays:
+    """Each part's tensors and arrays under dotted names, without copies."""
+    return {f"{part}.{name}": np.asarray(each) for part in parts for name, each in parts[part].items()}
+
+
+def useful_threads(threads: int, rows: int, network: Network) -> int:
+    """How many threads to share a gradient step over `rows` states among."""
+    work = rows * network.sizes.groups * sum(weights.numel() for weights in network.parameters())
+    return max(1, min(threads, work // _WORK_PER_THREAD))
+
 
 @contextmanager
 def timed(metrics: Metrics, phase: str) -> Iterator[None]:
@@ -49,6 +78,11 @@ def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
     as they do when another program takes a core.
     """
     return run_all([partial(_on_one_core, job) for job in jobs])
+
+
+def summed(jobs: Sequence[Callable[[], tuple[Tensor, ...]]]) -> list[Tensor]:
+    """Run jobs side by side, and add up each of their results, such as the parts of a gradient."""
+    return [sum(each[1:], each[0]) for each in zip(*side_by_side(jobs), strict=True)]
 
 
 def _on_one_core(job: Callable[[], T]) -> T:

@@ -85,7 +85,7 @@ def resume(
     folder, budget = RunFolder(Path(run).expanduser()), _given(time=time, steps=steps)
     folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
     with folder.locked():
-        config = RunConfig.parse(stack(folder.read_config().model_dump(exclude_none=True), budget))
+        config = RunConfig.parse(stack(folder.read_config().stored(), budget))
         with training_process():
             trainer = Trainer(config)
             seconds = folder.restore(trainer.learner)

@@ -13,9 +13,11 @@ from playmill.engine.game import Game
 from playmill.engine.streams import MAX_SEED
 from playmill.engine.threads import MAX_THREADS
 from playmill.errors import unknown
+from playmill.learners.cfr.settings import CFRSettings
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.settings import Settings
 
+LEARNERS = ("ppo", "cfr")
 _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 
@@ -62,11 +64,11 @@ class Evaluation(Settings):
 
 class RunConfig(Settings):
     format_version: Literal[1] = 1
-    learner: Literal["ppo"] = "ppo"
+    learner: Literal["ppo", "cfr"] = "ppo"
     time: Duration | None = None
     """Wall-clock seconds of training. With `steps` too, whichever runs out first ends the run."""
     steps: Count | None = None
-    """Decisions to train on, rounded up to whole iterations."""
+    """Decisions, or nodes of traversals, to train on, rounded up to whole iterations."""
     seed: int = Field(ge=0, le=MAX_SEED)
     threads: int = Field(ge=1, le=MAX_THREADS)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -79,6 +81,15 @@ class RunConfig(Settings):
     curriculum: Curriculum = Curriculum()
     evaluation: Evaluation = Evaluation()
     ppo: PPOSettings = PPOSettings()
+    cfr: CFRSettings = CFRSettings()
+
+    @property
+    def learner_settings(self) -> PPOSettings | CFRSettings:
+        return getattr(self, self.learner)
+
+    def stored(self) -> dict[str, Any]:
+        """All settings that the run uses."""
+        return self.model_dump(exclude_none=True, exclude=set(LEARNERS) - {self.learner})
 
     @cached_property
     def true_game(self) -> Game:

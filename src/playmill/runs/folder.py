@@ -14,7 +14,7 @@ from playmill.agents.agent_file import save_agent
 from playmill.agents.loading import AGENT_FILE
 from playmill.engine.game import Game
 from playmill.errors import InputError
-from playmill.files import DamagedFileError, load_arrays, save_arrays, write_atomically
+from playmill.files import Arrays, DamagedFileError, load_arrays, save_arrays, write_atomically
 from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
 from playmill.runs.layers import read_toml
@@ -75,7 +75,7 @@ class RunFolder:
             raise InputError(f"{self.config_file}: {error}") from None
 
     def write_config(self, config: RunConfig) -> None:
-        write_atomically(self.config_file, tomli_w.dumps(config.model_dump(exclude_none=True)).encode())
+        write_atomically(self.config_file, tomli_w.dumps(config.stored()).encode())
 
     def save(self, learner: Learner, seconds: float) -> None:
         agent = learner.agent()
@@ -83,6 +83,8 @@ class RunFolder:
         path = self._checkpoints / f"step-{learner.steps:012}.safetensors"
         save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **_identity(agent.game)}, learner.state())
         save_agent(agent, self.agent_file)
+        for other in learner.other_agents():
+            save_agent(other, self.path / f"{other.name}.safetensors")
         # A process that was killed while writing leaves a partial file.
         for old in [*self._newest_first()[_KEPT_CHECKPOINTS:], *self._checkpoints.glob("*.partial")]:
             old.unlink()
@@ -96,11 +98,8 @@ class RunFolder:
             except DamagedFileError as error:
                 damaged[path] = error
                 continue
-            seconds, own = header.pop("seconds"), learner.state()
-            layouts = [
-                {name: (array.shape, array.dtype) for name, array in each.items()} for each in (state, own)
-            ]
-            if header != _identity(learner.agent().game) or layouts[0] != layouts[1]:
+            seconds = header.pop("seconds")
+            if header != _identity(learner.agent().game) or not _fits(state, learner.state()):
                 raise InputError(
                     f"{path} was written with another game, network or size than {self.config_file} has"
                 )
@@ -117,6 +116,14 @@ class RunFolder:
 
     def _newest_first(self) -> list[Path]:
         return sorted(self._checkpoints.glob("step-*.safetensors"), reverse=True)
+
+
+def _fits(saved: Arrays, fresh: Arrays) -> bool:
+    """An array that starts empty, such as a reservoir's, may have grown to any size."""
+    return saved.keys() == fresh.keys() and all(
+        saved[name].dtype == array.dtype and (saved[name].shape == array.shape or not array.size)
+        for name, array in fresh.items()
+    )
 
 
 def _identity(game: Game) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from playmill.engine.game import Game
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
-from playmill.runs.config import RunConfig
+from playmill.runs.config import LEARNERS, RunConfig
 
 Layer = dict[str, Any]
 MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
@@ -78,21 +78,33 @@ def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapp
     if game.rules != games.make(game.name).rules:
         raise InputError(f"only built-in games can be trained, and this {game.name} has other rules")
     tuned = games.tuned_settings(game.name)
-    presets = tuned.pop("presets", {})
+    presets, by_learner = tuned.pop("presets", {}), tuned.pop("with", {})
     if preset is not None and preset not in presets:
         raise unknown(f"{game.name} preset", preset, presets)
     named = {"game": {"name": game.name, **game.options.model_dump(exclude_defaults=True)}}
     chosen = stack(presets.get(preset, {}), read_toml(file) if file else {}, _nested(own))
-    below = stack({"seed": checked_seed(None), "threads": available_cores()}, tuned, named)
+    learner = _learner(chosen, tuned)
+    fresh = {"seed": checked_seed(None), "threads": available_cores()}
+    below = stack(fresh, tuned, by_learner.get(learner, {}), named)
     total = stack(below, chosen)
     if not isinstance(total["game"], dict) or total["game"].get("name", game.name) != game.name:
         raise InputError(f"game: these settings are for {total['game']!r:.80}, not for {game.name}")
     config = _parsed(stack(total, {"game": {"name": game.name}}), game, file)
     if config.init is not None:
         # A trained agent brings its own network, and needs no easy start.
-        network = initial_agent(config.init, config.true_game).network.settings.model_dump()
-        config = _parsed(stack(below, {"ppo": {"network": network}, "curriculum": {}}, chosen), game, file)
+        brought = initial_agent(config.init, config.true_game).network.settings
+        network = brought.model_dump(exclude=set() if brought.critic else {"critic"})
+        config = _parsed(stack(below, {learner: {"network": network}, "curriculum": {}}, chosen), game, file)
     return config.model_copy(update={"game": {"name": game.name, **config.true_game.options.model_dump()}})
+
+
+def _learner(chosen: Layer, tuned: Layer) -> str:
+    learner = chosen.get("learner", tuned.get("learner", LEARNERS[0]))
+    if learner not in LEARNERS:
+        raise unknown("learner", str(learner), LEARNERS)
+    for other in chosen.keys() & set(LEARNERS) - {learner}:
+        raise InputError(f"{other}: these settings would be ignored, since the learner is {learner}")
+    return learner
 
 
 def _parsed(layer: Layer, game: Game, file: Path | None) -> RunConfig:

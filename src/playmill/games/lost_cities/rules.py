@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from playmill.engine.contract import NOBODY, Record, Rules
 from playmill.engine.primitives import count_bits, lowest_bit, nth_bit
-from playmill.engine.streams import random_below
+from playmill.engine.streams import fold, random_below
 from playmill.games.lost_cities.layout import (
     CARD_PHASE,
     DRAW_PHASE,
@@ -217,4 +217,18 @@ def redeal(state: Record, params: Record, seat: int) -> None:
         _draw_from_deck(state, params, other)
 
 
-RULES = Rules(reset=_deal, player=player, legal=legal, step=step, capped=capped, redeal=redeal)
+@register_jitable
+def key(state: Record, params: Record) -> Any:
+    """Like the features, it leaves out the order of past moves."""
+    seat = np.int64(state.seat)
+    digest = fold(state.banked[seat] - state.banked[1 - seat], state.turns)
+    digest = fold(digest, (state.rounds_done << 16) | (state.blocked << 8) | state.phase)
+    for word in range(2):
+        digest = fold(fold(digest, state.hand[seat, word]), state.shown[1 - seat, word])
+        digest = fold(fold(digest, state.laid[0, word]), state.laid[1, word])
+    for colour in range(params.colours):
+        digest = fold(digest, state.piles[colour])
+    return digest
+
+
+RULES = Rules(reset=_deal, player=player, legal=legal, step=step, capped=capped, redeal=redeal, key=key)

@@ -15,14 +15,12 @@ from playmill.engine.game import Game
 from playmill.engine.threads import split
 from playmill.errors import InputError
 from playmill.files import Arrays
-from playmill.learners.learner import Metrics, side_by_side, timed
+from playmill.learners.learner import Metrics, flattened, seed_for, side_by_side, timed, useful_threads
 from playmill.learners.ppo.q_training import QTraining
 from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.ppo.update import Update
 
-# A thread with fewer multiply-adds than this in a minibatch would mostly wait for the interpreter.
-_WORK_PER_THREAD = 60_000_000
 _WEIGHTS, _GAMES, _ITERATION = range(3)
 
 
@@ -38,16 +36,18 @@ class PPO:
         """`make_environment(games, seed)` is called once for each thread that has enough work."""
         if game.players > 2:
             raise InputError(f"PPO trains one or two players, and {game.name} has {game.players}")
+        if not settings.network.critic:
+            raise InputError("ppo.network.critic: PPO needs a critic")
         settings.require_room(game)
         self._game, self._settings, self._seed = game, settings, seed
         self._iterations = torch.zeros((), dtype=torch.int64)
-        sizes, generator = Sizes.of(game), torch.Generator().manual_seed(self._seed_for(_WEIGHTS, 0))
+        sizes, generator = Sizes.of(game), torch.Generator().manual_seed(seed_for(self._seed, _WEIGHTS, 0))
         self.network = Network(sizes, settings.network, generator)
         self.update = Update(self.network, settings)
-        work = settings.minibatch * sizes.groups * len(self.update.optimiser.weights)
+        threads = useful_threads(min(threads, settings.games), settings.minibatch, self.network)
         self.rollouts = []
-        for rows in split(settings.games, max(1, min(threads, settings.games, work // _WORK_PER_THREAD))):
-            own_seed = self._seed_for(_GAMES, rows.start)
+        for rows in split(settings.games, threads):
+            own_seed = seed_for(self._seed, _GAMES, rows.start)
             environment = make_environment(rows.stop - rows.start, own_seed)
             self.rollouts.append(Rollout(environment, game.action_names, settings, own_seed))
         self._past_self, self._frozen = copy.deepcopy(self.network), torch.zeros((), dtype=torch.bool)
@@ -62,7 +62,7 @@ class PPO:
 
     def iterate(self, progress: float) -> Metrics:
         # Seeded anew for each iteration, so that it needs no saving.
-        generator = torch.Generator().manual_seed(self._seed_for(_ITERATION, int(self._iterations)))
+        generator = torch.Generator().manual_seed(seed_for(self._seed, _ITERATION, int(self._iterations)))
         metrics = Metrics()
         if not self._frozen and progress >= self._settings.sparring.frozen_at:
             self._past_self.load_state_dict(self.network.state_dict())
@@ -86,17 +86,15 @@ class PPO:
                 metrics["episode/return"] = float(finished[:, 0].mean())
         return metrics
 
-    def _seed_for(self, purpose: int, index: int) -> int:
-        return int(np.random.SeedSequence(self._seed, spawn_key=(purpose, index)).generate_state(1)[0])
-
     def agent(self) -> NetworkAgent:
         head = self.q.head if self.q else None
         return NetworkAgent("agent", self._game, self.network, head, self._settings.greedy)
 
+    def other_agents(self) -> list[NetworkAgent]:
+        return []
+
     def start_from(self, agent: NetworkAgent) -> None:
-        if agent.network.settings != self.network.settings:
-            raise InputError(f"ppo.network must be that of {agent.name}: {agent.network.settings}")
-        self.network.load_state_dict(agent.network.state_dict())
+        self.network.start_from(agent.network, agent.name)
         if self.q and agent.q_head and torch.equal(agent.q_head.support, self.q.head.support):
             self.q.head.load_state_dict(agent.q_head.state_dict())
 
@@ -116,4 +114,4 @@ class PPO:
         parts |= {f"rollout.{n}": rollout.state() for n, rollout in enumerate(self.rollouts)}
         if self.q:
             parts |= {"q": self.q.optimiser.state(), "monitor": self.q.monitor.state()}
-        return {f"{part}.{name}": np.asarray(each) for part in parts for name, each in parts[part].items()}
+        return flattened(parts)

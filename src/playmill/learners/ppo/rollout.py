@@ -1,7 +1,5 @@
 """Plays the current policy for a fixed number of decisions, and works out what each was worth."""
 
-from fnmatch import fnmatchcase
-
 import numpy as np
 import torch
 
@@ -10,10 +8,10 @@ from playmill.agents.sampling import sample_actions
 from playmill.engine.contract import HIDDEN, SURPRISE
 from playmill.engine.environment import Environment
 from playmill.engine.streams import choice_streams
-from playmill.errors import InputError
 from playmill.files import Arrays
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.returns import fill_advantages, fill_running_totals
+from playmill.learners.shaping import Shaping
 
 Array = np.ndarray
 
@@ -26,7 +24,7 @@ class Rollout:
     ) -> None:
         self.environment, self._settings = environment, settings
         horizon, (games, seats) = settings.horizon, environment.rewards.shape
-        self._action_costs = _action_costs(settings.reward.action_costs, action_names)
+        self._shaping = Shaping(settings.reward, action_names)
         self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
         """The last games, which the Q head learns from. In the first ones, a past self may take a seat."""
         sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
@@ -117,15 +115,15 @@ class Rollout:
         self._bootstrap[time, rows] = self._settings.discount * np.where(same_mover, values, -values)
 
     def _credit(self, traces: Array) -> None:
-        settings, shaping = self._settings, self._settings.reward
+        settings, shaping = self._settings, self._shaping
         movers, ended = self.players[:-1], self.terminated | self.truncated
         fill_running_totals(self._gains, ended, self._running, self._totals)
         self.rewards[:], returns = (
             np.take_along_axis(each, movers[..., None], 2)[..., 0] for each in (self._gains, self._totals)
         )
         self.carry[:] = np.where(movers == self.players[1:], settings.discount, -settings.discount) * ~ended
-        shaped = shaping.scale * self.rewards - self._action_costs[self.actions] + self._bootstrap - self.luck
-        shaped[self.terminated] += shaping.win_bonus * np.tanh(returns[self.terminated] / shaping.win_margin)
+        shaped = shaping.of_moves(self.rewards, self.actions) + self._bootstrap - self.luck
+        shaped[self.terminated] += shaping.of_endings(returns[self.terminated])
         fill_advantages(shaped, self.carry, self.values, traces, self.advantages)
 
     def _traces(self, sparring: bool) -> Array:
@@ -140,13 +138,3 @@ class Rollout:
             last_own = len(stops) - 1 - self.on_policy[::-1, games].argmax(0)
             stops[last_own, games], self.on_policy[last_own, games] = True, False
         return np.where(self.on_policy, self._settings.trace, ~stops).astype(np.float32)
-
-
-def _action_costs(patterns: dict[str, float], names: tuple[str, ...]) -> Array:
-    costs = np.zeros(len(names), np.float32)
-    for pattern, cost in patterns.items():
-        matches = [fnmatchcase(name.lower(), pattern.lower()) for name in names]
-        if not any(matches):
-            raise InputError(f"ppo.reward.action_costs: no action's name matches {pattern!r}")
-        costs[matches] += cost
-    return costs

@@ -1,6 +1,6 @@
 """PPO's settings. A game's own `settings.toml` overrides these defaults."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -10,20 +10,8 @@ from playmill.engine.batch import MAX_BYTES
 from playmill.engine.game import Game
 from playmill.errors import InputError
 from playmill.learners.agreement import MonitorSettings
+from playmill.learners.shaping import RewardSettings
 from playmill.settings import Settings
-
-
-class RewardSettings(Settings):
-    """What the policy is trained on. Evaluation and the Q head use the game's own rewards."""
-
-    scale: float = Field(1.0, gt=0)
-    """Multiplies the game's rewards."""
-    win_bonus: float = Field(0.0, ge=0)
-    """At the end, add this × tanh(return / `win_margin`)."""
-    win_margin: float = Field(1.0, gt=0)
-    """The return that counts as a clear win."""
-    action_costs: dict[str, float] = {}
-    """Charges for actions, by a pattern of their names, such as `draw ?`."""
 
 
 class SparringSettings(Settings):
@@ -91,6 +79,11 @@ class PPOSettings(Settings):
     sparring: SparringSettings = SparringSettings()
     q: QSettings = QSettings()
     monitor: MonitorSettings = MonitorSettings()
+
+    def tiny(self) -> Self:
+        """Settings that run every loop once, at once."""
+        q = self.q.model_copy(update={"every": 1})
+        return self.model_copy(update={"games": 1, "horizon": 2, "epochs": 1, "q": q})
 
     def require_room(self, game: Game) -> None:
         """Refuse, before anything is allocated, sizes that no workstation holds."""

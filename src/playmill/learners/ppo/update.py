@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from playmill.agents.network import Network
-from playmill.learners.learner import Metrics, side_by_side
+from playmill.agents.network import ILLEGAL, Network
+from playmill.learners.learner import Metrics, between, summed
 from playmill.learners.optimiser import Optimiser
 from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
 
-_ILLEGAL = -1e9
 _REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl")
 
 
@@ -41,8 +40,8 @@ class Update:
 
     def run(self, rollouts: Sequence[Rollout], progress: float, generator: torch.Generator) -> Metrics:
         settings = self._settings
-        rate = settings.learning_rate + progress * (settings.final_learning_rate - settings.learning_rate)
-        entropy_weight = settings.entropy + progress * (settings.final_entropy - settings.entropy)
+        rate = between(settings.learning_rate, settings.final_learning_rate, progress)
+        entropy_weight = between(settings.entropy, settings.final_entropy, progress)
         advantages = np.concatenate([rollout.advantages[rollout.on_policy] for rollout in rollouts])
         tables = [table_of(rollout, advantages.mean(), advantages.std() + 1e-8) for rollout in rollouts]
         usable = [torch.from_numpy(np.flatnonzero(rollout.on_policy)) for rollout in rollouts]
@@ -51,8 +50,7 @@ class Update:
             shuffled = (rows[torch.randperm(len(rows), generator=generator)] for rows in usable)
             for parts in zip(*(rows.tensor_split(steps) for rows in shuffled), strict=True):
                 job = partial(self.gradient, entropy_weight, sum(map(len, parts)))
-                results = side_by_side([partial(job, *each) for each in zip(tables, parts, strict=True)])
-                gradient, report = (sum(each[1:], each[0]) for each in zip(*results, strict=True))
+                gradient, report = summed([partial(job, *each) for each in zip(tables, parts, strict=True)])
                 norm = self.optimiser.apply(gradient, rate, settings.max_gradient_norm)
                 reports.append([*report.tolist(), norm.item()])
         means = dict(zip((*_REPORTED, "loss/gradient_norm"), np.mean(reports, 0).tolist(), strict=True))
@@ -65,7 +63,7 @@ class Update:
         network, settings = self._network, self._settings
         batch = Table(*(column.index_select(0, rows) for column in table))
         encoding = network.encode(batch.features)
-        logits = torch.where(batch.masks, network.logits(encoding), _ILLEGAL)
+        logits = torch.where(batch.masks, network.logits(encoding), ILLEGAL)
         # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
         odds, log_odds = logits.softmax(1), logits.log_softmax(1)
         change = log_odds.gather(1, batch.actions[:, None])[:, 0] - batch.log_odds

@@ -1,0 +1,28 @@
+"""A hash table from 64-bit keys to rows of a record array that has a `key` field."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from playmill.learners.cfr.log import NONE
+
+Array = np.ndarray
+
+
+def empty_table(rows: int) -> Array:
+    """It is at most half full, so that probes are short."""
+    return np.full(2 << (rows - 1).bit_length(), NONE, np.int32)
+
+
+@register_jitable
+def find_or_add(table: Array, records: Array, key: Any, new_row: int) -> int:
+    """The row that has `key`. If there is none, the caller must write it at `new_row`, which is returned."""
+    last = len(table) - 1
+    place = np.int64(key) & last
+    while table[place] != NONE:
+        if records[table[place]].key == key:
+            return table[place]
+        place = (place + 1) & last
+    table[place] = new_row
+    return new_row

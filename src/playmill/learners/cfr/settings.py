@@ -1,0 +1,107 @@
+"""Deep CFR's settings. A game's own `settings.toml` overrides these defaults."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from playmill.agents.inference import Precision
+from playmill.agents.network import NetworkSettings
+from playmill.learners.cfr.log import Plan, Sampling
+from playmill.learners.cfr.reservoir import Weighting
+from playmill.learners.shaping import RewardSettings
+from playmill.settings import Settings
+
+MAX_NODES = 10_000_000
+
+
+class FitSettings(Settings):
+    reservoir: int = Field(2**18, ge=16, le=2**26)
+    """The most information states that its reservoir holds."""
+    steps: int = Field(20, ge=1, le=1_000_000)
+    """Gradient steps in an iteration. They go on from the last iteration's weights."""
+    minibatch: int = Field(1024, ge=1, le=2**20)
+    """Rows in a step. A reservoir that has no more is used whole."""
+    learning_rate: float = Field(0.005, gt=0)
+    """The step size at the start."""
+    final_learning_rate: float = Field(0.0002, ge=0)
+    """The step size at the end of the budget. It changes linearly."""
+    emphasis: float = Field(0.5, ge=0, le=1)
+    """A row counts by its weight to this power. Under 1, rare states are fitted more closely."""
+
+
+class DiscountSettings(Settings):
+    """Discounted CFR's α, β and γ (Brown and Sandholm, 2019)."""
+
+    positive: float = Field(1.5, ge=1, le=10)
+    """After iteration t, positive regrets are multiplied by tᵅ / (tᵅ + 1)."""
+    negative: float = Field(0.0, ge=0, le=10)
+    """The same power for negative regrets."""
+    strategy: float = Field(2.0, ge=0, le=10)
+    """Iteration t weighs t to this power in the average strategy."""
+
+    def of_regrets(self, t: int) -> Weighting:
+        # Weighing new samples more is the same as discounting all old ones, and needs no pass over them.
+        weight, last = np.prod(1 + np.arange(1.0, t) ** -self.positive), max(1, t - 1)
+        return Weighting(t, float(weight), min(1.0, (1 + last**-self.positive) / (1 + last**-self.negative)))
+
+    def of_strategies(self, t: int) -> Weighting:
+        return Weighting(t, float(t**self.strategy))
+
+
+class BaselineSettings(Settings):
+    exploration: float = Field(0.05, ge=0, le=1)
+    """The share of both seats' moves that are made at random."""
+    decay: float = Field(0.9, ge=0, le=1)
+    """The share of its positive regrets that the advantage network keeps in each iteration."""
+    optimism: float = Field(0.0, ge=0)
+    """Added to every advantage at the start, so that actions near the best stay in play."""
+    final_optimism: float = Field(0.0, ge=0)
+    """The same at the end of the budget."""
+    trace: float = Field(0.9, ge=0, le=1)
+    """λ of the baseline's targets."""
+    regret_weight: float = Field(0.1, gt=0)
+    """The regrets' weight in the loss, beside the baseline's 1."""
+    strategy_share: float = Field(0.125, gt=0, le=1)
+    """The share of decisions that are offered to the strategy reservoir."""
+    reward: RewardSettings = RewardSettings()
+
+
+class CFRSettings(Settings):
+    variant: Literal["external", "outcome", "baseline"] = "external"
+    """External or outcome sampling, or self-play with a learnt baseline."""
+    traversals: int = Field(4096, ge=2, le=2**22)
+    """In an iteration. The seats take turns as the traverser, an iteration each."""
+    width: int = Field(1024, ge=1, le=2**16)
+    """Traversals in progress on each thread, and so the largest batch."""
+    max_depth: int = Field(100_000, ge=1, le=MAX_NODES)
+    """Decisions on one path before it is cut off."""
+    max_nodes: int = Field(100_000, ge=1, le=MAX_NODES)
+    """Decisions in one traversal before its remaining paths are cut off."""
+    exploration: float = Field(0.6, gt=0, le=1)
+    """In outcome sampling, the share of the traverser's moves that are made at random."""
+    weights: Literal["linear", "discounted"] = "discounted"
+    """How iterations count: in proportion to their number, or by `discount`."""
+    precision: Precision = "auto"
+    """Of traversals' passes: bfloat16 if the processor has it and the network is at least 256 wide."""
+    greedy: bool = False
+    """The saved agents take their likeliest action, and do not sample."""
+    network: NetworkSettings = NetworkSettings()
+    discount: DiscountSettings = DiscountSettings()
+    advantage: FitSettings = FitSettings()
+    strategy: FitSettings = FitSettings()
+    baseline: BaselineSettings = BaselineSettings()
+
+    @property
+    def plan(self) -> Plan:
+        sampling, exploration = {
+            "external": (Sampling.EXTERNAL, 0.0),
+            "outcome": (Sampling.OUTCOME, self.exploration),
+            "baseline": (Sampling.SELF_PLAY, self.baseline.exploration),
+        }[self.variant]
+        return Plan(int(sampling), exploration, self.max_depth, self.max_nodes)
+
+    def tiny(self) -> Self:
+        """Settings that run every loop once, at once."""
+        fit = FitSettings(reservoir=16, steps=1)
+        return self.model_copy(update={"traversals": 16, "max_nodes": 16, "advantage": fit, "strategy": fit})

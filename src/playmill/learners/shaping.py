@@ -1,0 +1,38 @@
+"""The reward that a policy is trained on. Evaluation always uses the game's own."""
+
+from fnmatch import fnmatchcase
+
+import numpy as np
+from pydantic import Field
+
+from playmill.errors import InputError
+from playmill.settings import Settings
+
+Array = np.ndarray
+
+
+class RewardSettings(Settings):
+    scale: float = Field(1.0, gt=0)
+    """Multiplies the game's rewards."""
+    win_bonus: float = Field(0.0, ge=0)
+    """At the end, add this × tanh(return / `win_margin`)."""
+    win_margin: float = Field(1.0, gt=0)
+    """The return that counts as a clear win."""
+    action_costs: dict[str, float] = {}
+    """Charges for actions, by a pattern of their names, such as `draw ?`."""
+
+
+class Shaping:
+    def __init__(self, settings: RewardSettings, action_names: tuple[str, ...]) -> None:
+        self._settings, self._costs = settings, np.zeros(len(action_names), np.float32)
+        for pattern, cost in settings.action_costs.items():
+            matches = [fnmatchcase(name.lower(), pattern.lower()) for name in action_names]
+            if not any(matches):
+                raise InputError(f"reward.action_costs: no action's name matches {pattern!r}")
+            self._costs[matches] += cost
+
+    def of_moves(self, rewards: Array, actions: Array) -> Array:
+        return self._settings.scale * rewards - self._costs[actions]
+
+    def of_endings(self, returns: Array) -> Array:
+        return self._settings.win_bonus * np.tanh(returns / self._settings.win_margin)
