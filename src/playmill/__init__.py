@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from playmill.games import make
     from playmill.runs.api import resume, train
 
-__all__ = ["InputError", "PlaymillError", "check_game", "evaluate", "exploitability", "load", "make", "resume", "train"]
+__all__ = [
+    "InputError",
+    "PlaymillError",
+    "check_game",
+    "evaluate",
+    "exploitability",
+    "load",
+    "make",
+    "resume",
+    "train",
+]
 
 # Imported on first use, since Numba and PyTorch take seconds.
 _HOMES = {

@@ -29,6 +29,10 @@ class NetworkSettings(Settings):
     critic: int = Field(32, ge=0, le=4096)
     """Units of the critic's own branch, for each group; 0 for no critic."""
 
+    def training_bytes(self, groups: int, rows: int) -> int:
+        """About what the activations and their gradients take in a step over `rows` states."""
+        return rows * 12 * (groups * (self.layers * self.width + self.critic) + self.context)
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -113,8 +117,11 @@ class Network(nn.Module):
 
     def start_from(self, other: "Network", name: str) -> None:
         """Take the weights of the agent `name`. Either may lack a critic."""
-        critics = {self.settings.critic, other.settings.critic} - {0}
-        if len(critics) > 1 or any(value != dict(other.settings)[key] for key, value in self.settings if key != "critic"):
+        pair = self.settings, other.settings
+        mine, theirs = (
+            each.model_dump(exclude=None if all(s.critic for s in pair) else {"critic"}) for each in pair
+        )
+        if mine != theirs:
             raise InputError(f"the network's settings must be those of {name}: {other.settings}")
         self.load_state_dict(other.state_dict(), strict=False)
 

@@ -20,7 +20,10 @@ def _gain_of_best_response(form: SequenceForm, policy: Array, seat: int, reach: 
     worth[:] = 0
     on_policy = 0.0
     for ending in range(len(form.endings)):
-        own, payoff = form.endings[ending, seat], form.payoffs[ending, seat] * reach[form.endings[ending, 1 - seat]]
+        own, payoff = (
+            form.endings[ending, seat],
+            form.payoffs[ending, seat] * reach[form.endings[ending, 1 - seat]],
+        )
         worth[own] += payoff
         on_policy += payoff * reach[own]
     for state in range(states - 1, -1, -1):

@@ -57,6 +57,11 @@ def is_small(game: Game) -> bool:
     return not isinstance(_form_or_refusal(game), str)
 
 
+def forget_trees() -> None:
+    """Free the trees of the last few games, which are kept for reuse."""
+    _form_or_refusal.cache_clear()
+
+
 @lru_cache(maxsize=8)
 def _form_or_refusal(game: Game) -> SequenceForm | str:
     if game.players != 2 or not game.action_names:
@@ -65,15 +70,19 @@ def _form_or_refusal(game: Game) -> SequenceForm | str:
     states, rewards = loops.start(0, np.arange(1), sampled=False)
     level = _Level(states, np.ones(1), rewards.astype(float), np.zeros((1, 2), "u8"), np.zeros((1, 2), "i4"))
     room = min(MAX_HISTORIES, MAX_BYTES // (states.itemsize + len(game.action_names)))
-    decisions, endings = [], []
+    decisions: list[tuple[_Level, Array]] = []
+    endings: list[_Level] = []
     for _ in range(MAX_MOVES):
         if (level.states["stream"] != untouched).any():
             return "its luck is not a list of chance outcomes, so its tree cannot be walked"
         movers = loops.status(level.states)[0]
         endings.append(level.take(np.flatnonzero(movers == NOBODY))._replace(states=np.empty(0)))
-        dealing, deciding = level.take(np.flatnonzero(movers == CHANCE)), level.take(np.flatnonzero(movers >= 0))
+        dealing, deciding = (
+            level.take(np.flatnonzero(movers == CHANCE)),
+            level.take(np.flatnonzero(movers >= 0)),
+        )
         odds, masks = loops.odds(dealing.states), loops.masks(deciding.states)
-        children = np.count_nonzero(odds) + np.count_nonzero(masks)
+        children = int(np.count_nonzero(odds) + np.count_nonzero(masks))
         if children == 0:
             return _numbered(game, decisions, endings)
         if (room := room - children) < 0:

@@ -23,16 +23,18 @@ def check_game(game: Game | str, episodes: int = 5, seed: int = 0) -> dict[str, 
     """Raise `GameCheckError` at the first fault, with the seed and move. Else count what was checked."""
     game, seed = as_game(game), checked_seed(seed)
     episodes, moves = whole_number("episodes", episodes, 1, 1_000_000), 0
+    known_by_key: dict[int, int] = {}
     for episode in range(episodes):
-        moves += _Episode(game, seed + episode).check()
+        moves += _Episode(game, seed + episode, known_by_key).check()
     return {"episodes": episodes, "moves": moves}
 
 
 class _Episode:
     """One game played as a `State`, beside a twin from the same seed and a batch of one."""
 
-    def __init__(self, game: Game, seed: int) -> None:
+    def __init__(self, game: Game, seed: int, known_by_key: dict[int, int]) -> None:
         self._game, self._seed, self._move = game, seed, 0
+        self._known_by_key = known_by_key
         self._state, self._twin, self._batch = game.new(seed), game.new(seed), game.batch(1, seed)
         self._random = np.random.default_rng(seed)
 
@@ -46,6 +48,7 @@ class _Episode:
             before = _bytes(state)
             self._check_masks()
             self._check_observations()
+            self._check_key()
             self._require(_bytes(state) == before, "looking at the state changed it")
             self._check_bots()
             if self._game.rules.redeal:
@@ -78,6 +81,12 @@ class _Episode:
         same = np.array_equal(self._batch.observations[0], state.observation(state.player))
         self._require(same, "the batch's observation is not the state's")
 
+    def _check_key(self) -> None:
+        state = self._state
+        known = hash((state.observation(state.player).tobytes(), *state.legal_actions()))
+        same = self._known_by_key.setdefault(_key(state), known) == known
+        self._require(same, "two states have one key, but differ in their features or legal actions")
+
     def _check_bots(self) -> None:
         for name in self._game.bots if self._game.action_names else ():
             legal = set(self._choices(name, self._state)) <= set(self._state.legal_actions())
@@ -94,6 +103,7 @@ class _Episode:
                 other.view(seat) == state.view(seat), f"the view shows player {seat} something hidden"
             )
             if seat == state.player:
+                self._require(_key(other) == _key(state), f"the key shows player {seat} something hidden")
                 self._require(
                     other.legal_actions() == state.legal_actions(), "a redeal changed the legal actions"
                 )
@@ -127,6 +137,11 @@ class _Episode:
     def _require(self, holds: object, fault: str) -> None:
         if not holds:
             raise GameCheckError(f"{self._game}, seed {self._seed}, move {self._move}: {fault}")
+
+
+def _key(state: State) -> int:
+    loops = state.game.loops
+    return int(loops.keys(state.block, np.array([state.player]), loops.masks(state.block))[0])
 
 
 def _bytes(state: State) -> bytes:

@@ -139,7 +139,7 @@ def games(as_json: bool) -> None:
 @_set_option("seconds=3")
 @_json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
-    """Measure speed beside the installed peers. SUITE is engine, ppo or start; by default all three."""
+    """Measure speed beside the installed peers. SUITE is engine, start, ppo, traversal or cfr."""
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))

@@ -43,7 +43,9 @@ def _results_text(results: list[Report]) -> str:
     title = f"{first['agent']} at {first['game']}, over {first['games']:,} games (95% intervals):"
     lines = [title, *map(_result_line, results)]
     if "exploitability" in first:
-        lines.append(f"exact exploitability {first['exploitability']:.4g} (NashConv {first['nash_conv']:.4g})")
+        lines.append(
+            f"exact exploitability {first['exploitability']:.4g} (NashConv {first['nash_conv']:.4g})"
+        )
     return "\n  ".join(lines)
 
 

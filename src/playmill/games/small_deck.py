@@ -14,7 +14,7 @@ NO_PARAMS = np.zeros(1, [("unused", np.int64)])[0]
 
 @register_jitable
 def undealt(state: Record, size: int) -> int:
-    left = (1 << size) - 1
+    left: Any = (1 << size) - 1
     for card in state.cards:
         left &= ~np.int64(card)
     return left

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from playmill.agents.network import Network
 from playmill.agents.network_agent import NetworkAgent
+from playmill.engine.batch import MAX_BYTES
 from playmill.engine.threads import run_all
+from playmill.errors import InputError
 from playmill.files import Arrays
 
 Metrics = dict[str, float]
@@ -57,10 +59,15 @@ def flattened(parts: Mapping[str, Mapping[str, Any]]) -> Arrays:
     return {f"{part}.{name}": np.asarray(each) for part in parts for name, each in parts[part].items()}
 
 
+def require_bytes(needed: int, settings: str) -> None:
+    if needed > MAX_BYTES:
+        raise InputError(f"{settings} would need {needed / 2**30:,.0f} GiB; the limit is {MAX_BYTES >> 30}")
+
+
 def useful_threads(threads: int, rows: int, network: Network) -> int:
     """How many threads to share a gradient step over `rows` states among."""
     work = rows * network.sizes.groups * sum(weights.numel() for weights in network.parameters())
-    return max(1, min(threads, work // _WORK_PER_THREAD))
+    return max(1, min(threads, rows, work // _WORK_PER_THREAD))
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
-from playmill.checks.bench import engine, ppo, start
+from playmill.checks.bench import cfr, engine, ppo, start, traversal
 from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
 
 # `start` comes before `ppo`, whose peers would count in its peak memory.
-SUITES = {"engine": engine, "start": start, "ppo": ppo}
+SUITES = {"engine": engine, "start": start, "ppo": ppo, "traversal": traversal, "cfr": cfr}
 
 
 def run_benchmarks(

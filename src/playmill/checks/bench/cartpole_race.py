@@ -22,8 +22,6 @@ _EPISODES, _SOLVED = 100, 475
 
 def times_to_solve(entrant: str, seeds: int) -> list[float]:
     """Infinite for a seed that spends its budget first."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     train = {"playmill": _playmill, "stable_baselines3": _stable_baselines3, "rejax": _rejax}[entrant]
     return [_time_to_solve(train(seed), seed) for seed in range(seeds)]
 
@@ -60,7 +58,7 @@ def _playmill(seed: int) -> Iterator[Policy]:
     with training_process():
         trainer = Trainer(config)
         trainer.warm_up()
-        network = trainer.learner.network
+        network = trainer.learner.agent().network
 
         @torch.no_grad()
         def policy(observations: np.ndarray) -> Any:

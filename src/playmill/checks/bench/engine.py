@@ -1,19 +1,21 @@
 """Simulation speed: compiled play, and `batch.step` as users call it."""
 
+import random
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from playmill.agents.sampling import sample
-from playmill.checks.bench.measure import BenchSettings, Row, installed, rate, row
+from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, rate, row
 from playmill.engine.game import Game
 from playmill.engine.streams import choice_streams
 from playmill.engine.threads import available_cores
 from playmill.games import make
 
-PEERS = ("gymnasium",)
+PEERS = ("gymnasium", "pgx", "pyspiel")
 # Long enough that most games of Lost Cities end and restart.
 _STEPS = 400
+_PEER_STEPS = 50
 
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
@@ -28,6 +30,14 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
     peer = _gymnasium_steps(actions, settings) if settings.peers and installed("gymnasium") else None
     ours = _batch_steps(cartpole, actions, 1, settings)
     yield row(f"CartPole, batch.step of {games:,}, 1 core", "steps/s", ours, peer, "Gymnasium vector")
+    name, leduc = f"Leduc, batch.step of {games:,}, 1 core", make("leduc")
+    ours = _batch_steps(leduc, _random_actions(leduc, games), 1, settings)
+    peers = {"pgx": ("Pgx", _pgx_steps), "pyspiel": ("OpenSpiel", _open_spiel_steps)}
+    present = [peer for module, peer in peers.items() if settings.peers and installed(module)]
+    for peer_name, measure in present:
+        yield row(name, "steps/s", ours, on_one_core(measure, settings), peer_name)
+    if not present:
+        yield row(name, "steps/s", ours)
 
 
 def _random_play(game: Game, settings: BenchSettings) -> float:
@@ -70,3 +80,47 @@ def _gymnasium_steps(actions: np.ndarray, settings: BenchSettings) -> float:
 
     peer = gymnasium.make_vec("CartPole-v1", actions.shape[1], vectorization_mode="vector_entry_point")
     return rate(lambda: _replay(peer.step, actions), settings.seconds, lambda: peer.reset(seed=0))
+
+
+def _pgx_steps(settings: BenchSettings) -> float:
+    """Like ours, with restarts and observations, and with its random moves chosen beforehand."""
+    import jax
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env = pgx.make("leduc_holdem")
+    step, choose = jax.jit(jax.vmap(auto_reset(env.step, env.init))), jax.jit(act_randomly)
+    keys = list(jax.random.split(jax.random.PRNGKey(0), (_PEER_STEPS + 1, settings.games)))
+    state = first = jax.jit(jax.vmap(env.init))(keys.pop())
+    moves = []
+    for each in keys:
+        moves.append(choose(each[0], state.legal_action_mask))
+        state = step(state, moves[-1], each)
+
+    def replay() -> int:
+        state = first
+        for actions, each in zip(moves, keys, strict=True):
+            state = step(state, actions, each)
+        state.observation.block_until_ready()
+        return _PEER_STEPS * settings.games
+
+    return rate(replay, settings.seconds)
+
+
+def _open_spiel_steps(settings: BenchSettings) -> float:
+    import pyspiel
+
+    game, chance = pyspiel.load_game("leduc_poker"), random.Random(0)
+
+    def play() -> int:
+        steps = 0
+        for _ in range(_PEER_STEPS):
+            state = game.new_initial_state()
+            while not state.is_terminal():
+                if not state.is_chance_node():
+                    state.information_state_tensor()
+                    steps += 1
+                state.apply_action(chance.choice(state.legal_actions()))
+        return steps
+
+    return rate(play, settings.seconds)

@@ -1,16 +1,21 @@
 """What the suites share: their settings, timing, and the shape of a row."""
 
+import multiprocessing
+import os
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
+from playmill.agents.inference import Precision
 from playmill.settings import Settings
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 
 class BenchSettings(Settings):
@@ -22,10 +27,28 @@ class BenchSettings(Settings):
     """Training runs behind each median."""
     peers: bool = True
     """Whether to run the peers."""
+    traversals: int = Field(2048, ge=1, le=2**20)
+    """Like the next five, for the `traversal` suite."""
+    width: int = Field(512, ge=1, le=2**16)
+    depth: int = Field(100, ge=1, le=10_000)
+    nodes: int = Field(1000, ge=1, le=100_000)
+    sampling: Literal["outcome", "external"] = "outcome"
+    precision: Precision = "auto"
 
 
 def installed(module: str) -> bool:
     return find_spec(module) is not None
+
+
+def on_one_core(job: Callable[..., T], *args: object) -> T:
+    """Run `job` in a process of its own, which is held to one core where the system allows."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_to_one_core) as process:
+        return process.submit(job, *args).result()
+
+
+def _keep_to_one_core() -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
 def rate(work: Callable[[], int], seconds: float, prepare: Callable[[], object] = lambda: None) -> float:
@@ -43,7 +66,7 @@ def rate(work: Callable[[], int], seconds: float, prepare: Callable[[], object] 
 
 def row(name: str, unit: str, ours: float, peer: float | None = None, peer_name: str | None = None) -> Row:
     """A ratio over 1 always means that Playmill is the faster."""
-    ratio = None if peer is None else peer / ours if unit == "s" else ours / peer
+    ratio = None if peer is None else peer / ours if unit in ("s", "ms", "µs/node") else ours / peer
     peer_name = None if peer is None else peer_name
     return {
         "name": name,

@@ -1,15 +1,13 @@
 """Learning speed: the time to solve CartPole, and self-play's rate at Lost Cities."""
 
 import math
-import multiprocessing
 import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 
 from playmill.checks.bench import cartpole_race
-from playmill.checks.bench.measure import BenchSettings, Row, installed, row
+from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, row
 from playmill.engine.threads import available_cores
 
 PEERS = ("stable_baselines3", "rejax")
@@ -31,9 +29,7 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
 
 
 def _median_time(trainer: str, seeds: int) -> float:
-    """In a process of its own, which can be held to one core."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return statistics.median(process.submit(cartpole_race.times_to_solve, trainer, seeds).result())
+    return statistics.median(on_one_core(cartpole_race.times_to_solve, trainer, seeds))
 
 
 def _self_play(threads: int, seconds: float) -> tuple[float, float]:

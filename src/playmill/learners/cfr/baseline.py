@@ -21,7 +21,7 @@ from playmill.errors import InputError
 from playmill.learners.cfr.fitting import MAX_GRADIENT_NORM
 from playmill.learners.cfr.log import Log
 from playmill.learners.cfr.settings import CFRSettings
-from playmill.learners.learner import Metrics, between, side_by_side, summed
+from playmill.learners.learner import Metrics, between, side_by_side, summed, useful_threads
 from playmill.learners.optimiser import Optimiser
 from playmill.learners.returns import fill_advantages
 from playmill.learners.shaping import Shaping
@@ -59,22 +59,29 @@ class AdvantageHead(nn.Module):
 
 
 class BaselineRegrets:
-    def __init__(self, game: Game, network: Network, settings: CFRSettings, generator: torch.Generator) -> None:
+    def __init__(
+        self, game: Game, network: Network, settings: CFRSettings, threads: int, generator: torch.Generator
+    ) -> None:
         if not network.settings.critic:
             raise InputError("cfr.network.critic: the baseline variant needs a critic")
         self.network, self._head = network, AdvantageHead(network, generator)
         self._fit, self._settings = settings.advantage, settings.baseline
+        self.threads = useful_threads(threads, self._fit.minibatch, network)
         self._shaping = Shaping(settings.baseline.reward, game.action_names)
-        self.optimiser = Optimiser([*network.parameters(), *self._head.parameters()], network.hidden_matrices())
+        self.optimiser = Optimiser(
+            [*network.parameters(), *self._head.parameters()], network.hidden_matrices()
+        )
 
-    def learn(self, game: Game, logs: Sequence[Log], progress: float, random: np.random.Generator) -> Metrics:
+    def learn(
+        self, game: Game, logs: Sequence[Log], round: int, progress: float, random: np.random.Generator
+    ) -> Metrics:
         """One pass over the decisions."""
         fit, settings = self._fit, self._settings
         rate = between(fit.learning_rate, fit.final_learning_rate, progress)
         optimism = between(settings.optimism, settings.final_optimism, progress)
         tables = side_by_side([partial(self.assess, game, log) for log in logs])
         sizes = [len(table.states) for table in tables]
-        steps, losses = max(1, min(round(sum(sizes) / fit.minibatch), *sizes)), []
+        steps, losses = max(1, min(sum(sizes) // fit.minibatch, *sizes)), []
         for parts in zip(*(np.array_split(random.permutation(size), steps) for size in sizes), strict=True):
             job = partial(self._gradient, game, optimism, sum(map(len, parts)))
             gradient, loss = summed([partial(job, *each) for each in zip(tables, parts, strict=True)])
@@ -83,17 +90,21 @@ class BaselineRegrets:
         return dict(zip(("loss/advantage", "loss/baseline"), np.mean(losses, 0).tolist(), strict=True))
 
     def assess(self, game: Game, log: Log) -> Table:
-        """Targets by Q(λ) (Harutyunyan and others, 2016): later actions' advantages and luck are taken out."""
+        """Targets by Q(λ) (Harutyunyan and others, 2016), with luck taken out."""
         order = log.in_order()
         nodes, states = log.nodes.take(order), log.states.take(order)
-        seats, actions = nodes["seat"].astype(np.int64), log.actions[nodes["first"] + nodes["taken"]].astype(np.int64)
+        seats = nodes["seat"].astype(np.int64)
+        actions = log.actions[nodes["first"] + nodes["taken"]].astype(np.int64)
         policies, goes_on = log.policies(order, len(game.action_names)), np.roll(nodes["depth"], -1) > 0
-        surprises = _observed(game, SURPRISE, np.roll(states, -1), np.roll(seats, -1)) * goes_on[:, None]
-        table = Table(states, seats, actions, policies, surprises, np.empty_like(policies), *np.empty((2, len(order)), np.float32))
+        surprises = np.roll(_observed(game, SURPRISE, states, seats), -1, 0)
+        surprises[~goes_on] = 0
+        targets = np.empty_like(policies), *np.empty((2, len(order)), np.float32)
+        table = Table(states, seats, actions, policies, surprises, *targets)
         values, taken, luck = self._predict(game, table)
         side = np.where(nodes["own"], np.float32(1), np.float32(-1))
         rewards = self._shaping.of_moves(side * nodes["reward"].astype(np.float32), actions)
-        rewards[~goes_on] += self._shaping.of_endings(side[~goes_on] * log.traversals["value"][nodes["traversal"][~goes_on]])
+        returns = side * log.traversals["value"][nodes["traversal"]]
+        rewards[~goes_on] += self._shaping.of_endings(returns[~goes_on])
         carry, traces = side * np.roll(side, -1) * goes_on, np.full_like(side, self._settings.trace)
         errors = np.empty((len(order), 1), np.float32)
         columns = rewards - luck - taken, carry, np.append(values, values[:1]), traces
@@ -108,24 +119,36 @@ class BaselineRegrets:
         for start in range(0, len(table.states), ROWS_PER_PASS):
             rows = slice(start, start + ROWS_PER_PASS)
             regrets, _, *rest = self._forward(game, Table(*(column[rows] for column in table)))
-            table.kept_regrets[rows], predicted[:, rows] = regrets.relu_().mul_(self._settings.decay), torch.stack(rest)
+            table.kept_regrets[rows], predicted[:, rows] = (
+                regrets.relu_().mul_(self._settings.decay),
+                torch.stack(rest),
+            )
         return predicted
 
     def _forward(self, game: Game, rows: Table) -> tuple[Tensor, ...]:
         network = self.network
-        features, hidden = (torch.from_numpy(_observed(game, name, rows.states, rows.seats)) for name in (FEATURES, HIDDEN))
+        features, hidden = (
+            torch.from_numpy(_observed(game, name, rows.states, rows.seats)) for name in (FEATURES, HIDDEN)
+        )
         encoding = network.encode(features)
-        values, advantages = network.value(encoding, hidden), self._head(encoding, torch.from_numpy(rows.policies))
+        values, advantages = (
+            network.value(encoding, hidden),
+            self._head(encoding, torch.from_numpy(rows.policies)),
+        )
         taken = advantages.gather(1, torch.from_numpy(rows.actions)[:, None])[:, 0]
         luck = torch.zeros_like(values)
         if network.sizes.surprises:
             luck = (network.worth(encoding) * torch.from_numpy(rows.surprises)).sum(1)
         return network.logits(encoding), advantages, values, taken, luck
 
-    def _gradient(self, game: Game, optimism: float, minibatch: int, table: Table, chosen: Array) -> tuple[Tensor, Tensor]:
+    def _gradient(
+        self, game: Game, optimism: float, minibatch: int, table: Table, chosen: Array
+    ) -> tuple[Tensor, Tensor]:
         rows = Table(*(column.take(chosen, 0) for column in table))
         regrets, advantages, values, taken, luck = self._forward(game, rows)
-        kept, q_targets, luck_targets = map(torch.from_numpy, (rows.kept_regrets, rows.q_targets, rows.luck_targets))
+        kept, q_targets, luck_targets = map(
+            torch.from_numpy, (rows.kept_regrets, rows.q_targets, rows.luck_targets)
+        )
         targets = kept.add_(advantages.detach()).add_(optimism)
         errors = ((regrets - targets) * torch.from_numpy(game.loops.masks(rows.states))).flatten()
         baseline = (values + taken - q_targets).square().sum()

@@ -32,14 +32,12 @@ class Plan(NamedTuple):
     """Decisions in one traversal."""
 
 
+COUNTS = ("nodes", "endings", "depth_cut_offs", "node_cut_offs")
 TRAVERSAL = np.dtype(
     [
         ("stream", np.uint64),  # for sampling actions; the game has its own
         ("value", np.float64),  # for the traverser
-        ("nodes", np.int64),
-        ("endings", np.int64),
-        ("depth_cut_offs", np.int64),
-        ("node_cut_offs", np.int64),
+        *((name, np.int64) for name in COUNTS),
         ("seat", np.int64),  # the traverser's
     ],
     align=True,
@@ -98,7 +96,9 @@ class Log(NamedTuple):
         for row in self.in_order():
             node = self.nodes[row]
             edges = slice(node["first"], node["first"] + node["count"])
-            actions, odds, regrets = (each[edges].tolist() for each in (self.actions, self.odds, self.regrets))
+            actions, odds, regrets = (
+                each[edges].tolist() for each in (self.actions, self.odds, self.regrets)
+            )
             own, weight, reward = (node[field].item() for field in ("own", "weight", "reward"))
             state = self.states[row].tobytes()
             yield Sample(state, own, weight, actions, odds, regrets, actions[node["taken"]], reward)

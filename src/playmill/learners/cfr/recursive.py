@@ -42,7 +42,9 @@ class RecursiveTraverser:
         odds = self._policy(state, seats, actions)
         exploration = plan.exploration if own or self_play else 0.0
         sampled_odds = exploration / len(actions) + (1 - exploration) * odds
-        tried = range(len(actions)) if own and plan.sampling == Sampling.EXTERNAL else [self._draw(sampled_odds)]
+        tried = (
+            range(len(actions)) if own and plan.sampling == Sampling.EXTERNAL else [self._draw(sampled_odds)]
+        )
         values, below = np.zeros(len(actions)), []
         for place in tried:
             chance = sampled_odds[place] if own and plan.sampling == Sampling.OUTCOME else 1.0
@@ -71,4 +73,4 @@ class RecursiveTraverser:
         for place in np.flatnonzero(odds):
             if (left := left - odds[place]) < 0:
                 break
-        return place
+        return int(place)

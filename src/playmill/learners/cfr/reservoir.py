@@ -10,28 +10,36 @@ from typing import NamedTuple
 import numpy as np
 
 from playmill.engine.cache import Kernel
+from playmill.errors import InputError
 from playmill.files import Arrays
 from playmill.learners.cfr.key_table import empty_table, find_or_add
 from playmill.learners.cfr.log import NONE, Log
 
 Array = np.ndarray
-_ROW = np.dtype([("key", np.uint64), ("weight", np.float64), ("iteration", np.int32), ("origin", np.int32)])
-"""`iteration` is the last that added to the row, and `origin` a new row's node in the log."""
+_ROW = np.dtype([("key", np.uint64), ("weight", np.float64), ("round", np.int32), ("origin", np.int32)])
+"""`round` is the last that added to the row, and `origin` a new row's node in the log."""
 _KEPT_SHARE = 0.75
 
 
 class Weighting(NamedTuple):
-    iteration: int
+    round: int
     weight: float
     """Of its samples."""
     negative_share: float = 1.0
-    """What a row keeps of its negative sums when this iteration first adds to it. A row that is never
+    """What a row keeps of its negative sums when this round first adds to it. A row that is never
     met again keeps them whole: they are all that offsets its neighbours' lucky samples."""
 
 
 @Kernel
 def _merge(
-    nodes: Array, targets: Array, chosen: Array, how: Weighting, table: Array, rows: Array, sums: Array, size: int
+    nodes: Array,
+    targets: Array,
+    chosen: Array,
+    how: Weighting,
+    table: Array,
+    rows: Array,
+    sums: Array,
+    size: int,
 ) -> tuple[int, int]:
     """Add the `chosen` nodes until the store is full. Gives how many were added, and the new size."""
     for done in range(len(chosen)):
@@ -43,10 +51,10 @@ def _merge(
         if index == size:
             row.key, row.weight, row.origin, own_sums[:] = node.key, 0, chosen[done], 0
             size += 1
-        elif row.iteration != how.iteration:
+        elif row.round != how.round:
             for place in range(node.count):
                 own_sums[place] = max(own_sums[place], how.negative_share * own_sums[place])
-        row.iteration = how.iteration
+        row.round = how.round
         row.weight += weight
         for place in range(node.count):
             own_sums[place] += weight * targets[node.first + place]
@@ -91,14 +99,19 @@ class Reservoir:
         """Weighted sums of the targets of each row's legal actions, in their order."""
         return self._sums[: self._size]
 
-    def add(self, log: Log, targets: Array, nodes: Array, how: Weighting, random: np.random.Generator) -> None:
-        """`targets` has a number for each of the log's edges. No node may be a forced move."""
+    def add(
+        self, log: Log, targets: Array, offered: Array, how: Weighting, random: np.random.Generator
+    ) -> None:
+        """`targets` has a number for each of the log's edges, and `offered` a flag for each node."""
+        nodes = np.flatnonzero(offered & (log.nodes["count"] > 1))
         self._widen(log.nodes["count"].max(initial=0))
         while len(nodes):
             if self._size == len(self._rows):
                 self._thin(random)
             old = self._size
-            done, self._size = _merge(log.nodes, targets, nodes, how, self._table, self._rows, self._sums, old)
+            done, self._size = _merge(
+                log.nodes, targets, nodes, how, self._table, self._rows, self._sums, old
+            )
             log.states.take(self._rows["origin"][old : self._size], out=self.states[old:])
             nodes = nodes[done:]
 
@@ -108,6 +121,10 @@ class Reservoir:
         return {"rows": rows, "states": states, "sums": self.sums}
 
     def restore(self, state: Arrays) -> None:
+        if len(state["sums"]) > len(self._rows):
+            raise InputError(
+                f"the checkpoint has {len(state['sums']):,} rows, so its reservoir cannot shrink"
+            )
         self._widen(state["sums"].shape[1])
         self._size = len(state["sums"])
         for name, array in self.state().items():

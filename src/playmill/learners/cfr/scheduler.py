@@ -5,7 +5,7 @@ its parent. So a suspended traversal is only the row of one node. `recursive.py`
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -104,7 +104,7 @@ def _back_up(log: Log, plan: Plan, slot: Record, state: Record) -> None:
 
 
 @register_jitable
-def _open_node(desk: Desk, log: Log, plan: Plan, slot: Record, state: Record, seat: int, depth: int) -> Any:
+def _open_node(desk: Desk, log: Log, plan: Plan, slot: Record, state: Record, seat: int, depth: int) -> None:
     """Add the state, whose legal actions are in `desk.mask`, as a child of the slot's node."""
     cursor, traversal = desk.cursor[0], log.traversals[slot.traversal]
     node = log.nodes[cursor.nodes]
@@ -123,7 +123,6 @@ def _open_node(desk: Desk, log: Log, plan: Plan, slot: Record, state: Record, se
     cursor.nodes += 1
     cursor.edges += node.count
     traversal.nodes += 1
-    return node
 
 
 @register_jitable
@@ -163,8 +162,8 @@ def scheduler_kernel(rules: Rules, features: Observation) -> Kernel:
         return node.depth + 1
 
     @register_jitable
-    def request(desk: Desk, log: Log, params: Record, slot: Record, state: Record, node: Record) -> None:
-        cursor, seat = desk.cursor[0], np.int64(node.seat)
+    def request(desk: Desk, log: Log, params: Record, slot: Record, state: Record, seat: int) -> None:
+        cursor, node = desk.cursor[0], log.nodes[slot.node]
         node.key = key(state, params, seat, desk.mask, desk.features[cursor.asked])
         slot.source = find_or_add(desk.table, log.nodes, node.key, slot.node)
         if slot.source == slot.node:
@@ -192,16 +191,18 @@ def scheduler_kernel(rules: Rules, features: Observation) -> Kernel:
             for action in range(len(desk.mask)):
                 desk.mask[action] = False
             legal(state, params, desk.mask)
-            node = _open_node(desk, log, plan, slot, state, seat, depth)
-            if not node.answered:
-                request(desk, log, params, slot, state, node)
+            _open_node(desk, log, plan, slot, state, seat, depth)
+            if not log.nodes[slot.node].answered:
+                request(desk, log, params, slot, state, seat)
         return True
 
     def schedule(desk: Desk, log: Log, plan: Plan, params: Record, outputs: Array) -> int:
         cursor = desk.cursor[0]
         for row in range(cursor.asked):
             node = log.nodes[desk.asking[row]]
-            match_regrets(outputs[row], log.actions[node.first : node.first + node.count], log.odds[node.first :])
+            match_regrets(
+                outputs[row], log.actions[node.first : node.first + node.count], log.odds[node.first :]
+            )
             node.answered = True
         cursor.asked = 0
         for index in range(len(desk.slots)):

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from playmill.agents.inference import Precision
-from playmill.agents.network import NetworkSettings
+from playmill.agents.network import NetworkSettings, Sizes
+from playmill.engine.game import Game
 from playmill.learners.cfr.log import Plan, Sampling
 from playmill.learners.cfr.reservoir import Weighting
+from playmill.learners.learner import require_bytes
 from playmill.learners.shaping import RewardSettings
 from playmill.settings import Settings
 
@@ -18,27 +20,34 @@ MAX_NODES = 10_000_000
 class FitSettings(Settings):
     reservoir: int = Field(2**18, ge=16, le=2**26)
     """The most information states that its reservoir holds."""
-    steps: int = Field(20, ge=1, le=1_000_000)
+    steps: int = Field(4, ge=1, le=1_000_000)
     """Gradient steps in an iteration. They go on from the last iteration's weights."""
     minibatch: int = Field(1024, ge=1, le=2**20)
     """Rows in a step. A reservoir that has no more is used whole."""
-    learning_rate: float = Field(0.005, gt=0)
+    learning_rate: float = Field(0.012, gt=0)
     """The step size at the start."""
     final_learning_rate: float = Field(0.0002, ge=0)
     """The step size at the end of the budget. It changes linearly."""
+
+
+class AdvantageSettings(FitSettings):
+    steps: int = Field(10, ge=1, le=1_000_000)
+    learning_rate: float = Field(0.008, gt=0)
+    # The regrets keep moving, and a network that lags behind them plays in circles.
+    final_learning_rate: float = Field(0.003, ge=0)
     emphasis: float = Field(0.5, ge=0, le=1)
     """A row counts by its weight to this power. Under 1, rare states are fitted more closely."""
 
 
 class DiscountSettings(Settings):
-    """Discounted CFR's α, β and γ (Brown and Sandholm, 2019)."""
+    """Discounted CFR's three powers (Brown and Sandholm, 2019)."""
 
     positive: float = Field(1.5, ge=1, le=10)
-    """After iteration t, positive regrets are multiplied by tᵅ / (tᵅ + 1)."""
+    """After round t, positive regrets are multiplied by w / (w + 1), where w is t to this power."""
     negative: float = Field(0.0, ge=0, le=10)
     """The same power for negative regrets."""
     strategy: float = Field(2.0, ge=0, le=10)
-    """Iteration t weighs t to this power in the average strategy."""
+    """Round t weighs t to this power in the average strategy."""
 
     def of_regrets(self, t: int) -> Weighting:
         # Weighing new samples more is the same as discounting all old ones, and needs no pass over them.
@@ -81,14 +90,14 @@ class CFRSettings(Settings):
     exploration: float = Field(0.6, gt=0, le=1)
     """In outcome sampling, the share of the traverser's moves that are made at random."""
     weights: Literal["linear", "discounted"] = "discounted"
-    """How iterations count: in proportion to their number, or by `discount`."""
+    """How rounds count: in proportion to their number, or by `discount`."""
     precision: Precision = "auto"
     """Of traversals' passes: bfloat16 if the processor has it and the network is at least 256 wide."""
     greedy: bool = False
     """The saved agents take their likeliest action, and do not sample."""
     network: NetworkSettings = NetworkSettings()
     discount: DiscountSettings = DiscountSettings()
-    advantage: FitSettings = FitSettings()
+    advantage: AdvantageSettings = AdvantageSettings()
     strategy: FitSettings = FitSettings()
     baseline: BaselineSettings = BaselineSettings()
 
@@ -101,7 +110,29 @@ class CFRSettings(Settings):
         }[self.variant]
         return Plan(int(sampling), exploration, self.max_depth, self.max_nodes)
 
+    @property
+    def discounts(self) -> DiscountSettings:
+        # Multiplying by t / (t + 1) after each round is the same as weighing round t by t.
+        return (
+            self.discount
+            if self.weights == "discounted"
+            else DiscountSettings(positive=1, negative=1, strategy=1)
+        )
+
+    def require_room(self, game: Game) -> None:
+        """Refuse, before anything is allocated, sizes that no workstation holds."""
+        sizes, fits = Sizes.of(game), (self.advantage, self.strategy)
+        rows = self.width + 2 * sum(fit.minibatch for fit in fits)
+        passes = self.network.training_bytes(sizes.groups, rows) + rows * 4 * sizes.groups * sizes.features
+        stored = sum(fit.reservoir for fit in fits) * (
+            game.state_dtype.itemsize + 8 * len(game.action_names) + 40
+        )
+        require_bytes(passes + stored, "cfr.width, reservoirs, minibatches and network")
+
     def tiny(self) -> Self:
         """Settings that run every loop once, at once."""
-        fit = FitSettings(reservoir=16, steps=1)
-        return self.model_copy(update={"traversals": 16, "max_nodes": 16, "advantage": fit, "strategy": fit})
+        fits = {
+            "advantage": AdvantageSettings(reservoir=16, steps=1),
+            "strategy": FitSettings(reservoir=16, steps=1),
+        }
+        return self.model_copy(update={"traversals": 32, "max_nodes": 16, **fits})

@@ -1,4 +1,4 @@
-"""The interleaved traverser: many traversals wait at their policy requests, and one batch answers them all."""
+"""The interleaved traverser: many traversals wait at their policy requests, and one batch answers all."""
 
 import time
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Batches:
 
 
 def new_traversals(seed: int, indices: Array) -> Array:
-    """The seats take turns as the traverser."""
+    """Seat 0 is the traverser at even indices, and seat 1 at odd ones."""
     traversals = np.zeros(len(indices), TRAVERSAL)
     traversals["stream"], traversals["seat"] = derive(seed, indices, Purpose.CHOICE), indices % 2
     return traversals
@@ -52,32 +52,31 @@ class Traverser:
     """One thread's. A traversal depends only on the seed, its index and the policy."""
 
     def __init__(self, game: Game, plan: Plan, width: int, max_bytes: int = MAX_LOG_BYTES) -> None:
-        if game.players != 2 or not game.action_names:
-            raise InputError(f"Deep CFR needs two players and discrete actions, which {game.name} lacks")
         self.game, self.batches = game, Batches()
-        self._plan, self._width, self._max_bytes = plan, width, max_bytes
+        self._plan, self._width = plan, width
         self._schedule = scheduler_kernel(game.rules, game.observations[FEATURES])
         self._features = game.loops.blank_observations(width, FEATURES)
+        self._edges_each = min(len(game.action_names), _EDGES_PER_NODE)
+        self._most_nodes = max_bytes // (
+            NODE.itemsize + game.state_dtype.itemsize + self._edges_each * _EDGE_BYTES
+        )
         self._make_room(_FIRST_NODES)
 
     def run(self, regrets: Regrets, seed: int, indices: Array) -> Log:
         """The log is valid until the next call."""
-        # Starting again with more room is simpler than moving the log, and happens only in the first calls.
+        # Starting again with more room is simpler than moving the log, and is needed only a few times.
         while (log := self._attempt(regrets, seed, indices)) is None:
+            if len(self._nodes) == self._most_nodes:
+                raise InputError(
+                    f"one iteration's traversals of {self.game} outgrow {MAX_LOG_BYTES >> 30} GiB: lower "
+                    "cfr.traversals, cfr.max_nodes or cfr.max_depth, or set cfr.variant=baseline"
+                )
             self._make_room(4 * len(self._nodes))
         return log
 
     def _make_room(self, nodes: int) -> None:
-        choices, state = len(self.game.action_names), self.game.state_dtype
-        edges_each = min(choices, _EDGES_PER_NODE)
-        most = self._max_bytes // (NODE.itemsize + state.itemsize + edges_each * _EDGE_BYTES)
-        if hasattr(self, "_nodes") and len(self._nodes) == most:
-            raise InputError(
-                f"one iteration's traversals of {self.game} outgrow {MAX_LOG_BYTES >> 30} GiB: lower "
-                "cfr.traversals, cfr.max_nodes or cfr.max_depth, or set cfr.variant=baseline"
-            )
-        nodes = min(nodes, most)
-        edges = nodes * edges_each + choices
+        nodes, state = min(nodes, self._most_nodes), self.game.state_dtype
+        edges = nodes * self._edges_each + len(self.game.action_names)
         self._nodes, self._states = np.zeros(nodes, NODE), np.zeros(nodes, state)
         self._edges = np.zeros(edges, np.int32), np.zeros(edges), np.zeros(edges)
         self._table = empty_table(nodes)

@@ -6,10 +6,9 @@ from pydantic import Field
 
 from playmill.agents.network import NetworkSettings, Sizes
 from playmill.agents.q_head import MAX_ATOMS
-from playmill.engine.batch import MAX_BYTES
 from playmill.engine.game import Game
-from playmill.errors import InputError
 from playmill.learners.agreement import MonitorSettings
+from playmill.learners.learner import require_bytes
 from playmill.learners.shaping import RewardSettings
 from playmill.settings import Settings
 
@@ -94,11 +93,6 @@ class PPOSettings(Settings):
             + 100
         )
         rows = max(self.games, min(decisions, 2 * max(self.minibatch, self.q.minibatch, self.horizon)))
-        activations = (
-            rows * 12 * (sizes.groups * (network.layers * network.width + network.critic) + network.context)
+        require_bytes(
+            rollout + network.training_bytes(sizes.groups, rows), "ppo.games, horizon, minibatch and network"
         )
-        if (needed := rollout + activations) > MAX_BYTES:
-            raise InputError(
-                f"ppo.games, horizon, minibatch and network would need {needed / 2**30:,.0f} GiB; "
-                f"the limit is {MAX_BYTES >> 30}"
-            )
