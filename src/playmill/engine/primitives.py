@@ -106,6 +106,31 @@ def _spread_bits(out: Any, start: Any, bits: Any) -> Callable[..., Any]:
     return compiled if out == types.float32[::1] else spread_bits
 
 
+def prefetch(array: Any, index: int) -> None:
+    """Start loading an element of a contiguous vector into the cache. Any index is safe."""
+
+
+@intrinsic
+def _prefetch_element(_typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        # For reading, kept in every level, as data.
+        arguments = [address, _I32(0), _I32(3), _I32(1)]
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+
+    return types.void(array, types.int64), build
+
+
+@overload(prefetch)
+def _prefetch(array: Any, index: Any) -> Callable[..., Any]:
+    def compiled(array: Any, index: Any) -> None:
+        _prefetch_element(array, index)
+
+    return compiled
+
+
 def copy_state(target: Any, source: Any) -> None:
     """Make one record equal to another."""
     for field in source.dtype.names:

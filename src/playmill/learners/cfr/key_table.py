@@ -16,13 +16,17 @@ def empty_table(rows: int) -> Array:
 
 
 @register_jitable
+def home_of(table: Array, key: Any) -> Any:
+    return np.int64(key) & (len(table) - 1)
+
+
+@register_jitable
 def find_or_add(table: Array, records: Array, key: Any, new_row: int) -> int:
     """The row that has `key`. If there is none, the caller must write it at `new_row`, which is returned."""
-    last = len(table) - 1
-    place = np.int64(key) & last
+    place = home_of(table, key)
     while table[place] != NONE:
         if records[table[place]].key == key:
             return table[place]
-        place = (place + 1) & last
+        place = (place + 1) & (len(table) - 1)
     table[place] = new_row
     return new_row

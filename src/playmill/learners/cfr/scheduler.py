@@ -14,9 +14,9 @@ from playmill.agents.sampling import list_legal, match_regrets
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import NOBODY, Observation, Record, Rules
 from playmill.engine.kernels import key_function, with_chance_sampled
-from playmill.engine.primitives import copy_state
+from playmill.engine.primitives import copy_state, prefetch
 from playmill.engine.streams import random_unit
-from playmill.learners.cfr.key_table import find_or_add
+from playmill.learners.cfr.key_table import find_or_add, home_of
 from playmill.learners.cfr.log import MAX_WEIGHT, NONE, Log, Plan, Sampling
 
 Array = np.ndarray
@@ -86,6 +86,11 @@ def _back_up(log: Log, plan: Plan, slot: Record, state: Record) -> None:
     value = 0.0
     while slot.node != NONE:
         node = log.nodes[slot.node]
+        # In a long game these have left the cache. This way their waits overlap.
+        prefetch(log.nodes, node.parent)
+        prefetch(log.nodes, node.parent + 1)
+        prefetch(log.odds, node.first)
+        prefetch(log.regrets, node.first)
         value += node.reward
         if node.own and plan.sampling != _SELF_PLAY:
             if plan.sampling == _OUTCOME:
@@ -165,9 +170,11 @@ def scheduler_kernel(rules: Rules, features: Observation) -> Kernel:
     def request(desk: Desk, log: Log, params: Record, slot: Record, state: Record, seat: int) -> None:
         cursor, node = desk.cursor[0], log.nodes[slot.node]
         node.key = key(state, params, seat, desk.mask, desk.features[cursor.asked])
+        # The features may go unused, but writing them first hides the wait for the table.
+        prefetch(desk.table, home_of(desk.table, node.key))
+        write(state, params, seat, desk.features[cursor.asked])
         slot.source = find_or_add(desk.table, log.nodes, node.key, slot.node)
         if slot.source == slot.node:
-            write(state, params, seat, desk.features[cursor.asked])
             desk.asking[cursor.asked] = slot.node
             cursor.asked += 1
 
