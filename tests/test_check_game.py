@@ -44,6 +44,11 @@ def flips(state, params, seat):
     state.value = 1 - state.value
 
 
+@register_jitable
+def one_key(state, params):
+    return 0
+
+
 def with_rules(game, **rules):
     return dataclasses.replace(game, rules=dataclasses.replace(game.rules, **rules))
 
@@ -61,6 +66,7 @@ def with_rules(game, **rules):
             dataclasses.replace(with_rules(toy_games.BAIT, redeal=flips), bots={"cheat": peeks}),
             "'cheat' uses",
         ),
+        (with_rules(playmill.make("leduc"), key=one_key), "two states have one key"),
         (dataclasses.replace(toy_games.ENDLESS, players=2), "do not sum to zero"),
         (
             dataclasses.replace(CITIES, observations={FEATURES: CITIES.observations[HIDDEN]}),

@@ -1,16 +1,18 @@
 import re
 import subprocess
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 
+from playmill.learners.cfr.settings import CFRSettings
 from playmill.learners.ppo.settings import PPOSettings
 
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize(("page", "lines"), [("python.md", 4), ("engine.md", 1)])
+@pytest.mark.parametrize(("page", "lines"), [("python.md", 5), ("engine.md", 1)])
 def test_the_examples_run(page, lines, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     (tmp_path / "example.py").write_text("\n".join(blocks), "utf-8")
@@ -18,7 +20,12 @@ def test_the_examples_run(page, lines, tmp_path):
     assert (done.stderr, len(done.stdout.splitlines())) == ("", lines)
 
 
-def test_every_ppo_setting_is_documented():
-    keys, page = list(PPOSettings.dotted_keys()), (DOCS / "ppo.md").read_text("utf-8")
+@pytest.mark.parametrize(("settings", "page"), [(PPOSettings, "ppo.md"), (CFRSettings, "cfr.md")])
+def test_every_setting_is_documented(settings, page):
+    keys, rows = (
+        list(settings.dotted_keys()),
+        re.findall(r"^\| (`.*?) \|", (DOCS / page).read_text("utf-8"), re.M),
+    )
+    patterns = re.findall("`(.*?)`", "".join(rows))
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
-    assert [key for key in leaves if f"| `{key}` |" not in page] == []
+    assert [key for key in leaves if not any(fnmatch(key, each) for each in patterns)] == []
