@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -37,3 +39,18 @@ def train_tiny(out, steps=2048, settings=None, **options):
 def tiny_run(tmp_path_factory):
     """Read-only: copy it before changing it."""
     return train_tiny(tmp_path_factory.mktemp("runs") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Outside data: recordings of games, and real tracks."""
+    if "PLAYMILL_TEST_DATA" not in os.environ:
+        pytest.skip("PLAYMILL_TEST_DATA is not set")
+    return Path(os.environ["PLAYMILL_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def racer_run(tmp_path_factory):
+    """A driver of the oval. Read-only: copy it before changing it."""
+    out = tmp_path_factory.mktemp("runs") / "racer"
+    return playmill.train("racing", generations=30, seed=1, threads=2, out=out)

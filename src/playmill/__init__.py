@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from playmill.errors import InputError, PlaymillError
 
 if TYPE_CHECKING:
+    from playmill.agents.exporting import export
     from playmill.agents.loading import load
     from playmill.arena.evaluation import evaluate, exploitability
     from playmill.checks.game_check import check_game
     from playmill.games import make
+    from playmill.games.racing.survey import track
     from playmill.runs.api import resume, train
 
 __all__ = [
@@ -18,9 +20,11 @@ __all__ = [
     "check_game",
     "evaluate",
     "exploitability",
+    "export",
     "load",
     "make",
     "resume",
+    "track",
     "train",
 ]
 
@@ -29,9 +33,11 @@ _HOMES = {
     "check_game": "checks.game_check",
     "evaluate": "arena.evaluation",
     "exploitability": "arena.evaluation",
+    "export": "agents.exporting",
     "load": "agents.loading",
     "make": "games",
     "resume": "runs.api",
+    "track": "games.racing.survey",
     "train": "runs.api",
 }
 

@@ -14,10 +14,23 @@ import safetensors.numpy
 from playmill.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+MAX_INPUT_BYTES = 2**25
 
 
 class DamagedFileError(InputError):
     """A file is not what was written, unlike one that is whole but of another version."""
+
+
+def read_input(path: str | Path) -> bytes:
+    """A user's file, within the limit."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(MAX_INPUT_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    if len(data) > MAX_INPUT_BYTES:
+        raise InputError(f"{path}: it is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
+    return data
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -30,6 +43,25 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """A file that a user named."""
+    try:
+        write_atomically(path.expanduser(), data)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def as_arrays(contents: Mapping[str, bytes], prefix: str = "") -> Arrays:
+    return {prefix + name: np.frombuffer(data, np.uint8) for name, data in contents.items()}
+
+
+def take_bytes(arrays: Arrays, prefix: str = "") -> dict[str, bytes]:
+    """Removes from `arrays` what `as_arrays` made."""
+    return {
+        name[len(prefix) :]: arrays.pop(name).tobytes() for name in list(arrays) if name.startswith(prefix)
+    }
 
 
 def save_arrays(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays) -> None:

@@ -1,6 +1,6 @@
 """Validated settings: the base of every game's options and every learner's configuration."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,13 +14,15 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], prefix: str = "", also: Iterable[str] = ()) -> Self:
+    def parse(
+        cls, values: Mapping[str, Any], prefix: str = "", also: Iterable[str] = (), context: Any = None
+    ) -> Self:
         """Validate `values`. An error names the first wrong key, after `prefix`, and the cause.
 
         For an unknown key it suggests one of its own, or one from `also`.
         """
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=context)
         except ValidationError as invalid:
             error = invalid.errors()[0]
         key = prefix + ".".join(map(str, error["loc"]))
@@ -30,6 +32,14 @@ class Settings(BaseModel):
         if not error["loc"]:
             raise InputError(cause)
         raise InputError(f"{key}: {cause[0].lower()}{cause[1:]} (got {error['input']!r:.60})")
+
+    def plain(self) -> dict[str, Any]:
+        """As TOML and JSON hold them."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def files(self, kept: Container[str]) -> list[str]:
+        """For a game's options: the files that they name. Those in `kept` need not exist any more."""
+        return []
 
     @classmethod
     def dotted_keys(cls, prefix: str = "") -> Iterator[str]:

@@ -14,6 +14,7 @@ from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed, choice_streams
 from playmill.errors import InputError, unknown
+from playmill.games import varied
 
 Array = np.ndarray
 _BOT_TRIALS = 4096
@@ -38,13 +39,18 @@ class Agent(Player):
     def __init__(self, name: str, game: Game, seed: int | None) -> None:
         self.name, self.game = name, game
         self._stream = choice_streams(checked_seed(seed), np.arange(1))
+        self._visited: tuple[Game | None, Any] = None, None
+        """The last other game whose state it was given, and itself in that game."""
 
-    def act(self, state: State) -> int:
-        """The action id to play."""
-        return int(self._for(state).choose(state.block, np.array([state.returns()]), self._stream)[0])
+    def act(self, state: State) -> Any:
+        """The action id to play, or a vector where actions are continuous."""
+        action = self._for(state).choose(state.block, np.array([state.returns()]), self._stream)[0]
+        return action if action.ndim else int(action)
 
     def policy(self, state: State) -> Array:
         """A probability for each action id."""
+        if not self.game.action_names:
+            raise InputError(f"{self.game.name} has continuous actions, and so no probability for each")
         return self._for(state).policies(state.block, np.array([state.returns()]))[0]
 
     def reset(self) -> None:
@@ -65,7 +71,18 @@ class Agent(Player):
             raise InputError("the game is over: there is nothing to choose")
         if state.player == CHANCE:
             raise InputError("chance is to move: apply one of state.chance_outcomes() first")
-        return self if state.game is self.game else self.playing(state.game)
+        if state.game is not self.game and state.game is not self._visited[0]:
+            self._visited = state.game, self.playing(state.game)
+        return self if state.game is self.game else self._visited[1]
+
+    def _as_sensed(self, game: Game) -> Game:
+        """`game`, with this agent's own senses."""
+        if game.name != self.game.name:
+            raise self._cannot_play(game)
+        return game if game.senses == self.game.senses else varied(game, self.game.senses)
+
+    def _cannot_play(self, game: Game) -> InputError:
+        return InputError(f"{self.name} was trained on {self.game}, and cannot play {game}")
 
     def __repr__(self) -> str:
         return f"<Agent {self.name} for {self.game}>"

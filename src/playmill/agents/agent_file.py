@@ -1,70 +1,78 @@
-"""The agent file: a network's weights, with all that is needed to play them in the header."""
+"""The agent file: a network's weights, with all that is needed to play them."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import nn
 
 from playmill import games
-from playmill.agents.network import Network, NetworkSettings, Sizes
-from playmill.agents.network_agent import NetworkAgent, Outputs
-from playmill.agents.q_head import MAX_ATOMS, QHead
+from playmill.agents.dense_agent import DenseAgent
+from playmill.engine.game import Game
+from playmill.engine.lane_network import parameter_count
 from playmill.errors import InputError
-from playmill.files import load_arrays, save_arrays
+from playmill.files import Arrays, as_arrays, load_arrays, save_arrays, take_bytes
 from playmill.settings import Settings
 
+if TYPE_CHECKING:
+    from playmill.agents.network_agent import NetworkAgent
+
 _KIND, _VERSION = "agent", 1
+_GAME_FILE = "file:"
 
 
-class _Header(Settings):
+class _GameHeader(Settings):
     game: str
     game_version: int
     options: dict[str, Any]
-    network: NetworkSettings
-    atoms: int | None = Field(ge=2, le=MAX_ATOMS)
-    greedy: bool
-    outputs: Outputs = "logits"
 
 
-def _modules(agent: NetworkAgent) -> nn.Module:
-    return nn.ModuleDict({"network": agent.network} | ({"q": agent.q_head} if agent.q_head else {}))
+class _DenseHeader(Settings):
+    shape: tuple[Annotated[int, Field(ge=1)], ...] = Field(min_length=2)
 
 
-def save_agent(agent: NetworkAgent, path: Path) -> None:
-    header = _Header(
-        game=agent.game.name,
-        game_version=agent.game.version,
-        options=agent.game.options.model_dump(),
-        network=agent.network.settings,
-        atoms=len(agent.q_head.support) if agent.q_head else None,
-        greedy=agent.greedy,
-        outputs=agent.outputs,
-    )
-    weights = {name: tensor.numpy() for name, tensor in _modules(agent).state_dict().items()}
-    save_arrays(path, _KIND, _VERSION, header.model_dump(), weights)
+def identity_of(game: Game) -> dict[str, Any]:
+    return {"game": game.name, "game_version": game.version, "options": game.options.plain()}
 
 
-def load_agent(path: Path, name: str, seed: int | None) -> NetworkAgent:
+def save_agent(agent: NetworkAgent | DenseAgent, path: Path) -> None:
+    if isinstance(agent, DenseAgent):
+        header, weights = (
+            {"shape": agent.shape},
+            {"genome": agent.genome, **as_arrays({"source": agent.source})},
+        )
+    else:
+        from playmill.agents.network_file import contents_of
+
+        header, weights = contents_of(agent)
+    arrays = weights | as_arrays(agent.game.files, _GAME_FILE)
+    save_arrays(path, _KIND, _VERSION, identity_of(agent.game) | header, arrays)
+
+
+def load_agent(path: Path, name: str, seed: int | None) -> NetworkAgent | DenseAgent:
     described, weights = load_arrays(path, _KIND, _VERSION)
     try:
-        header = _Header.parse(described)
-        game = games.make(header.game, **header.options)
+        header = _GameHeader.parse({key: described.pop(key, None) for key in _GameHeader.model_fields})
+        game = games.from_options(header.game, header.options, kept=take_bytes(weights, _GAME_FILE))
+        if header.game_version != game.version:
+            raise InputError(f"it plays version {header.game_version} of {game.name}, not {game.version}")
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise InputError("some of its weights are not finite")
+        if "shape" in described:
+            return _dense_agent(name, game, _DenseHeader.parse(described).shape, weights)
+        # Only now, so that other agents play without PyTorch's import time.
+        from playmill.agents.network_file import agent_of
+
+        return agent_of(name, game, described, weights, seed)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if header.game_version != game.version:
-        raise InputError(f"{path} plays version {header.game_version} of {game.name}, not {game.version}")
-    sizes, width = Sizes.of(game), header.network.width
-    head = QHead(sizes, width, header.atoms, game.return_range, None) if header.atoms else None
-    network = Network(sizes, header.network, None)
-    agent = NetworkAgent(name, game, network, head, header.greedy, seed, header.outputs)
-    modules = _modules(agent)
-    expected = {name: tuple(tensor.shape) for name, tensor in modules.state_dict().items()}
-    if expected != {name: array.shape for name, array in weights.items()}:
-        raise InputError(f"{path}: its weights do not fit the network and game that its header names")
-    if not all(np.isfinite(array).all() for array in weights.values()):
-        raise InputError(f"{path}: some of its weights are not finite")
-    modules.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+
+
+def _dense_agent(name: str, game: Game, shape: tuple[int, ...], weights: Arrays) -> DenseAgent:
+    genome, source = (weights.get(key, np.zeros(0)) for key in ("genome", "source"))
+    agent = DenseAgent(name, game, shape, genome.astype(float), source.tobytes())
+    if genome.shape != (parameter_count(shape),) or not agent.fits():
+        raise InputError("its weights do not fit the network and game that its header names")
     return agent

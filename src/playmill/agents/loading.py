@@ -1,10 +1,12 @@
-"""Finds the agent that a user names: a bot, a run folder or an agent file."""
+"""Finds the agent that a user names: a bot, a run folder, an agent file or a `.evolution` file."""
 
 import os
 from pathlib import Path
 
 from playmill import games
 from playmill.agents.agent import Agent, Bot, bot_names
+from playmill.agents.agent_file import load_agent
+from playmill.agents.racers import load_racer
 from playmill.engine.game import Game
 from playmill.errors import InputError, unknown
 
@@ -14,6 +16,10 @@ Source = str | os.PathLike[str]
 
 def games_with_bot(name: object) -> list[Game]:
     return [game for game in map(games.make, games.names()) if name in bot_names(game)]
+
+
+def is_racer_file(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".evolution", ".json"))
 
 
 def load(source: Source, game: Game | str | None = None, *, seed: int | None = None) -> Agent:
@@ -38,8 +44,5 @@ def load(source: Source, game: Game | str | None = None, *, seed: int | None = N
         raise unknown(
             "bot or path", str(source), {name: 0 for each in candidates for name in bot_names(each)}
         )
-    # Only now, so that bots play without PyTorch's import time.
-    from playmill.agents.agent_file import load_agent
-
-    agent = load_agent(path, str(source), seed)
+    agent = load_racer(path, str(source)) if is_racer_file(path) else load_agent(path, str(source), seed)
     return agent.playing(game) if game else agent

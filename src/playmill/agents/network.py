@@ -4,17 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, cast
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from playmill.engine.contract import FEATURES, HIDDEN, SURPRISE, Groups
+from playmill.engine.contract import FEATURES, HIDDEN, SURPRISE, Continuous, Groups
 from playmill.engine.game import Game
 from playmill.errors import InputError
 from playmill.settings import Settings
 
 ILLEGAL = -1e9
 """The logit of an illegal action in training. With −∞, gradients would be NaN."""
+_FIRST_LOG_SPREAD = -0.5
 
 
 class NetworkSettings(Settings):
@@ -44,12 +46,15 @@ class Sizes:
     surprises: int
     group_actions: int
     other_actions: int
+    continuous: bool = False
+    """Then the outputs are the means of normal distributions, and not logits."""
 
     @classmethod
     def of(cls, game: Game) -> "Sizes":
-        actions = len(game.action_names)
-        if not actions or len(game.observations[FEATURES].shape) != 1:
-            raise InputError(f"{game.name}: this network needs discrete actions and a vector of features")
+        space, features = game.actions, game.observations[FEATURES]
+        actions = len(space.low if isinstance(space, Continuous) else space.names)
+        if len(features.shape) != 1 or features.dtype != np.float32:
+            raise InputError(f"{game.name}: this network needs a vector of float32 features")
         groups = game.groups or Groups(1, actions)
         size = {name: each.shape[0] // groups.count for name, each in game.observations.items()}
         return cls(
@@ -59,6 +64,7 @@ class Sizes:
             surprises=size.get(SURPRISE, 0),
             group_actions=groups.actions,
             other_actions=actions - groups.count * groups.actions,
+            continuous=isinstance(space, Continuous),
         )
 
 
@@ -101,6 +107,8 @@ class Network(nn.Module):
         self.group_logits = Dense(width, sizes.group_actions, 0.01, generator)
         if sizes.other_actions:
             self.other_logits = Dense(width, sizes.other_actions, 0.01, generator)
+        if sizes.continuous:
+            self.log_spreads = nn.Parameter(torch.full((sizes.group_actions,), _FIRST_LOG_SPREAD))
         if settings.critic:
             self._add_critic(generator)
 

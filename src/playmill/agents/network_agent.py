@@ -10,9 +10,9 @@ from playmill.agents.agent import Agent
 from playmill.agents.inference import ROWS_PER_PASS, Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.q_head import QHead
-from playmill.agents.sampling import likeliest, matched_regrets, sample
+from playmill.agents.sampling import likeliest, matched_regrets, sample, sample_vectors, within_bounds
+from playmill.engine.contract import Continuous
 from playmill.engine.game import Game
-from playmill.errors import InputError
 
 Array = np.ndarray
 Outputs = Literal["logits", "regrets"]
@@ -38,13 +38,14 @@ class NetworkAgent(Agent):
 
     def acting(self, greedy: bool) -> "NetworkAgent":
         other = copy.copy(self)
-        other.greedy = greedy
+        other.greedy, other._visited = greedy, (None, None)
         return other
 
     def playing(self, game: Game) -> "NetworkAgent":
-        mine, sizes = self.game, Sizes.of(game)
-        if game.name != mine.name or replace(sizes, groups=0) != replace(self.network.sizes, groups=0):
-            raise InputError(f"{self.name} was trained on {mine}, and cannot play {game}")
+        game = self._as_sensed(game)
+        sizes, same_actions = Sizes.of(game), game.groups or game.actions == self.game.actions
+        if replace(sizes, groups=0) != replace(self.network.sizes, groups=0) or not same_actions:
+            raise self._cannot_play(game)
         other = copy.copy(self)
         other.game, other.network = game, copy.copy(self.network)
         other.network.sizes, other._inference = sizes, Inference(other.network)
@@ -60,6 +61,11 @@ class NetworkAgent(Agent):
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
         logits, masks = self.raw_outputs(states), self.game.loops.masks(states)
+        if isinstance(space := self.game.actions, Continuous):
+            if not self.greedy:
+                spreads = self.network.log_spreads.detach().numpy()
+                sample_vectors(logits.copy(), spreads, streams, logits, np.empty(len(logits), np.float32))
+            return within_bounds(space, logits)
         if self.greedy:
             return likeliest(logits, masks)
         if self.outputs == "regrets":

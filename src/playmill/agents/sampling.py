@@ -1,9 +1,10 @@
-"""Picks legal actions from logits. It reads only the legal ones, and gives each game its own stream."""
+"""Picks actions from a network's outputs. It reads only legal ones, and gives each game its own stream."""
 
 import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
+from playmill.engine.contract import Continuous
 from playmill.engine.streams import random_unit
 
 Array = np.ndarray
@@ -35,6 +36,24 @@ def sample(logits: Array, masks: Array, streams: Array) -> Array:
     actions = np.empty(len(logits), np.int64)
     sample_actions(logits, masks, streams, actions, np.empty(len(logits), np.float32))
     return actions
+
+
+@Kernel
+def sample_vectors(means: Array, log_spreads: Array, streams: Array, vectors: Array, log_odds: Array) -> None:
+    """Normal draws (Box and Muller, 1958), and their log-densities up to a constant."""
+    for game in range(len(means)):
+        log_odds[game] = 0
+        for part in range(len(log_spreads)):
+            radius = np.sqrt(-2 * np.log(1 - random_unit(streams[game])))
+            noise = radius * np.cos(2 * np.pi * random_unit(streams[game]))
+            vectors[game, part] = means[game, part] + np.exp(log_spreads[part]) * noise
+            log_odds[game] -= noise * noise / 2 + log_spreads[part]
+
+
+def within_bounds(space: Continuous, vectors: Array) -> Array:
+    """Actions, from vectors in which −1 and 1 stand for the bounds."""
+    low, high = np.array([space.low, space.high], np.float32)
+    return low + (high - low) / 2 * (np.nan_to_num(vectors).clip(-1, 1) + 1)
 
 
 @register_jitable

@@ -1,6 +1,7 @@
 """`playmill.evaluate` and `playmill.exploitability`: how well an agent plays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,17 @@ from playmill.agents.loading import Source, games_with_bot, load
 from playmill.arena.best_response import exploitability_of
 from playmill.arena.game_tree import is_small
 from playmill.arena.intervals import mean_interval, rate_interval
+from playmill.arena.lap_tests import USUAL_TRIES, lap_test
 from playmill.arena.matches import play
 from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed
 from playmill.errors import InputError, whole_number
-from playmill.games import as_game
+from playmill.games import as_game, varied
+from playmill.games.racing.options import Options as RacingOptions
 
 Entrant = Agent | Source | Callable[[State], Any]
-MAX_GAMES = 10_000_000
+USUAL_GAMES, MAX_GAMES = 10_000, 10_000_000
 
 
 class Result(dict[str, Any]):
@@ -33,30 +36,43 @@ class Result(dict[str, Any]):
 def evaluate(
     agent: Entrant,
     against: Entrant | None = None,
-    games: int = 10_000,
+    games: int | None = None,
     *,
     game: Game | str | None = None,
     seed: int | None = 0,
     greedy: bool | None = None,
+    settings: Mapping[str, Any] | None = None,
+    plot: Source | None = None,
 ) -> Result:
     """Play `games` games. With two players each deal is played from both seats.
 
     `against` defaults to the game's strongest bot, and `game` to the one that the agents were made for.
-    `greedy` overrides whether `agent` takes its likeliest action.
+    `settings` changes that game's options. `greedy` overrides whether `agent` takes its likeliest action.
+    For racing, `games` is the tries on each track, and `plot` a PNG file to draw the first one in.
     """
-    games, seed = whole_number("games", games, 1, MAX_GAMES), checked_seed(seed)
     game = game if isinstance(game, Game) else game_of(agent, against, named=game)
+    if settings:
+        game = varied(
+            game, {key.lower().removeprefix("game."): each for key, each in settings.items()}, "game."
+        )
+    racing = isinstance(game.options, RacingOptions)
+    usual = USUAL_TRIES if racing else USUAL_GAMES
+    games, seed = whole_number("games", usual if games is None else games, 1, MAX_GAMES), checked_seed(seed)
+    if plot is not None and not racing:
+        raise InputError(f"only racing has a plot, and this is {game.name}")
     first = _seated(agent, game)
     if greedy is not None and isinstance(first, Agent):
         first = first.acting(greedy)
     if game.players == 1 and against is not None:
         raise InputError(f"{game.name} has one player, so there is nobody to play against")
+    result = Result(agent=first.name, game=game.name, options=first.game.options.plain(), games=games)
+    if racing:
+        return Result(result | lap_test(first, games, seed, None if plot is None else Path(plot)))
     if game.players > 1 and against is None:
         against = bot_names(game)[-1]
     others = [] if against is None else [_seated(against, game)] * (game.players - 1)
     returns, capped = play(game, [first, *others], games, seed)
     deals = np.arange(games) // game.players
-    result = Result(agent=first.name, game=game.name, options=game.options.model_dump(), games=games)
     if not others:
         result.update({"return": float(returns.mean()), "return_ci": mean_interval(returns, deals)})
         return result

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from playmill.runs.api import Run
 
 
-def _assignments(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+def _assignments(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     """A value is read as TOML; anything else, such as `5m`, is a string."""
     values = {}
     for text in texts:
         key, equals, value = map(str.strip, text.partition("="))
         if not key or not equals:
-            raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+            raise InputError(f"{option.opts[0]} takes {option.metavar}, not {text!r}")
         try:
             values[key] = tomllib.loads(f"value = {value}")["value"]
         except (ValueError, RecursionError):
@@ -46,6 +46,42 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print one J
 _device_option = click.option("--device", metavar="auto|cpu|cuda", help="Only the CPU is supported so far.")
 
 
+_SHORT_FOR = {
+    "track": "game.track",
+    "vehicle": "game.vehicle",
+    "ticks": "game.ticks",
+    "width": "game.width",
+    "report_on": "evaluation.tracks",
+    "population": "evolve.population",
+    "mutation": "evolve.mutation",
+    "reward": "evolve.rewards",
+}
+_width_option = click.option(
+    "--width", type=float, metavar="METRES", help="Of a track file that has none. Default: 12."
+)
+_plot_option = click.option("--plot", metavar="OUT.png", help="Racing: draw it in this file.")
+
+
+def _race_options(command: Callable[..., None]) -> Callable[..., None]:
+    track = click.option("--track", multiple=True, metavar="FILE|NAME", help="Racing: one or more tracks.")
+    vehicle = click.option("--vehicle", metavar="formula|rally|snowmobile|truck")
+    ticks = click.option(
+        "--ticks", type=int, help="An episode's length, at 60 a second. Default: by the track's."
+    )
+    return track(vehicle(ticks(_width_option(command))))
+
+
+def _expanded(options: dict[str, Any]) -> dict[str, Any]:
+    """With the options that are short for a setting moved into `settings`."""
+    given = {
+        _SHORT_FOR[name]: each
+        for name, each in options.items()
+        if name in _SHORT_FOR and each not in (None, (), {})
+    }
+    rest = {name: each for name, each in options.items() if name not in _SHORT_FOR}
+    return rest | {"settings": options["settings"] | given}
+
+
 def _print(report: dict[str, Any], as_json: bool, as_text: Callable[[Any], str]) -> None:
     click.echo(json.dumps(report) if as_json else as_text(report))
 
@@ -58,7 +94,7 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("game")
-@click.option("--learner", metavar="ppo|cfr", help="The algorithm. Each game has its default.")
+@click.option("--learner", metavar="ppo|cfr|evolve", help="The algorithm. Each game has its default.")
 @click.option("--time", metavar="90s|5m|2h", help="Training time. Each game has its default.")
 @click.option("--steps", metavar="N", help="Decisions to train on, as in 500k. Such a run repeats exactly.")
 @click.option("--out", metavar="RUN", help="The run's folder. Default: a new one under runs/.")
@@ -67,18 +103,27 @@ def cli() -> None:
 @_device_option
 @click.option("--preset", metavar="NAME", help="One of the game's presets; see `playmill games`.")
 @click.option("--config", metavar="FILE.toml", help="Settings, such as another run's config.toml.")
-@click.option("--init", metavar="AGENT", help="Start from this agent's weights.")
+@click.option("--init", "--network", metavar="AGENT", help="Start from this agent, or .evolution file.")
+@_race_options
+@click.option(
+    "--report-on", multiple=True, metavar="FILE|NAME", help="Other tracks to drive when training ends."
+)
+@click.option("--population", type=int, help="Evolution: networks in a generation.")
+@click.option("--generations", metavar="N", help="A budget in generations. Such a run repeats exactly.")
+@click.option("--mutation", type=float, help="The noise on a child, as a share of that in a new network.")
+@click.option("--reward", multiple=True, metavar="NAME=WEIGHT", callback=_assignments, help="As in score=3.")
 @_set_option("game.colours=6")
 @_json_option
 def train(game: str, as_json: bool, **options: Any) -> None:
     """Train an agent for GAME."""
-    _watch(playmill.train, game, options, as_json)
+    _watch(playmill.train, game, _expanded(options), as_json)
 
 
 @cli.command()
 @click.argument("run")
 @click.option("--time", metavar="90s|5m|2h", help="The run's new total time.")
 @click.option("--steps", metavar="N", help="The run's new total of steps.")
+@click.option("--generations", metavar="N", help="The run's new total of generations.")
 @_json_option
 def resume(run: str, as_json: bool, **options: Any) -> None:
     """Go on with RUN from its newest checkpoint."""
@@ -91,39 +136,54 @@ def _watch(start: Callable[..., "Run"], subject: str, options: dict[str, Any], a
     with ProgressView() as view:
         run = start(subject, on_progress=view.update, **options)
     report = {"run": str(run.path), "game": run.agent.game.name, "steps": run.steps, "seconds": run.seconds}
-    _print(report | {"seed": run.config.seed, "results": run.results}, as_json, reports.run_text)
+    _print(
+        report | {"learner": run.config.learner, "seed": run.config.seed, "results": run.results},
+        as_json,
+        reports.run_text,
+    )
 
 
 @cli.command("eval")
 @click.argument("agent")
 @click.option("--game", metavar="GAME", help="Default: the game that the agents play.")
 @click.option("--against", metavar="AGENT", help="Default: the game's strongest bot.")
-@click.option("--games", "count", type=int, default=10_000, show_default=True, help="Games to play.")
+@click.option("--games", type=int, help="Games to play. Default: 10,000, or 20 tries on each track.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes the deals.")
 @_set_option("game.colours=6")
 @click.option("--greedy/--sample", default=None, help="How AGENT picks. Default: as its file says.")
+@_race_options
+@_plot_option
 @_json_option
-def evaluate(
-    agent: str,
-    game: str | None,
-    against: str | None,
-    count: int,
-    settings: dict[str, Any],
-    as_json: bool,
-    **how: Any,
-) -> None:
-    """Measure AGENT: a run folder, an agent file or a bot's name."""
-    from playmill.arena.evaluation import game_of
-    from playmill.games import from_options
+def evaluate(as_json: bool, **options: Any) -> None:
+    """Measure AGENT: a run folder, an agent file, a .evolution file or a bot's name."""
+    result = playmill.evaluate(**_expanded(options))
+    for key, each in options["settings"].items():
+        click.echo(f"Played with {key}={each}.", err=True)
+    _print(result, as_json, reports.result_text)
 
-    own = game_of(agent, against, named=game)
-    options = own.options.model_dump() | {
-        key.lower().removeprefix("game."): each for key, each in settings.items()
-    }
-    played = from_options(own.name, options, prefix="game.")
-    if played.options != own.options:
-        click.echo(f"Playing {played} in place of {own}.", err=True)
-    _print(playmill.evaluate(agent, against, count, game=played, **how), as_json, reports.result_text)
+
+@cli.command()
+@click.argument("agent")
+@click.argument("out")
+@click.option(
+    "--winner", metavar="fittest|fastest|clean", default="fittest", help="Which of a run's winners."
+)
+@click.option("--gzip", is_flag=True, help="Compress the file.")
+@_json_option
+def export(as_json: bool, **options: Any) -> None:
+    """Write a racing AGENT to OUT.evolution, for AI Learns To Drive."""
+    _print({"out": str(playmill.export(**options))}, as_json, "Wrote {out}.".format_map)
+
+
+@cli.command()
+@click.argument("name", metavar="FILE|NAME")
+@_width_option
+@click.option("--scale", type=float, help="Pixels for each unit. Default: the median width becomes 192 px.")
+@_plot_option
+@_json_option
+def track(as_json: bool, **options: Any) -> None:
+    """Describe a track: a file, oval, terrains, eight, grand-prix or generated:SEED."""
+    _print(playmill.track(**options), as_json, reports.track_text)
 
 
 @cli.command()
@@ -139,7 +199,7 @@ def games(as_json: bool) -> None:
 @_set_option("seconds=3")
 @_json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
-    """Measure speed beside the installed peers. SUITE is engine, start, ppo, traversal or cfr."""
+    """Measure speed beside the installed peers. SUITE is engine, start, ppo, traversal, cfr or racing."""
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))

@@ -71,6 +71,11 @@ class ProgressView:
             facts["strength"] = (
                 f"wins {row['eval/win_rate']:.0%} against {opponent} ({row['eval/margin']:+.1f})"
             )
+        elif "winner/score" in row:
+            lap = f"best lap {row['winner/best_lap']:.2f} s" if "winner/best_lap" in row else "no lap yet"
+            facts["strength"] = f"score {row['winner/score']:.1f}, {lap} (generation {row['generation']:,})"
+        elif "winner/return" in row:
+            facts["strength"] = f"return {row['winner/return']:.1f}"
         elif "episode/return" in row:
             facts["strength"] = f"return {row['episode/return']:.1f}"
         if "q/agreement" in row:

@@ -6,6 +6,7 @@ import subprocess
 from typing import Any
 
 Report = dict[str, Any]
+_TRACKS_SHOWN = 20
 
 
 def command(*words: object) -> str:
@@ -38,8 +39,39 @@ def _result_line(result: Report) -> str:
     return f"against {result['against']}: wins {wins}, margin {margin}, {result['capped']:.1%} capped"
 
 
+def _laps_line(result: Report) -> str:
+    best = f", best {result['best_lap_s']:.3f} s" if result["laps"] else ""
+    own = f"laps {result['laps']}{best}, wall hits {result['wall_hits']}, score {result['score']:.1f}"
+    return f"{result['track']}: {own}; {_lap_rates(result)}"
+
+
+def _lap_rates(result: Report) -> str:
+    return f"{result['lap_rate']:.0%} of tries lap, {result['clean_lap_rate']:.0%} cleanly"
+
+
+def _laps_text(results: list[Report]) -> str:
+    agent, vehicle, tries = results[0]["agent"], results[0]["options"]["vehicle"], results[0]["games"]
+    lines = [f"{agent} in the {vehicle}, with {tries:,} tries on each track:"]
+    for result in results:
+        tracks = result["tracks"]
+        lines += map(_laps_line, tracks if len(tracks) <= _TRACKS_SHOWN else [])
+        if len(tracks) > 1:
+            lapped, names = sum(each["laps"] > 0 for each in tracks), ", ".join(result["options"]["track"])
+            lines.append(f"laps {lapped} of the {len(tracks)} tracks of {names}; {_lap_rates(result)}")
+    return "\n  ".join(lines)
+
+
+def track_text(report: Report) -> str:
+    kind = "a loop" if report["closed"] else "an open track"
+    made = f"{report['tiles']} tiles" if report["tiles"] else f"{report['scale']:.4g} px for each unit"
+    size = f"{report['length_px']:,.0f} px, {report['width_px']:.0f} px wide"
+    return f"{report['track']}: {kind} of {size}; {made}, {report['walls']:,} walls"
+
+
 def _results_text(results: list[Report]) -> str:
     first = results[0]
+    if "laps" in first:
+        return _laps_text(results)
     title = f"{first['agent']} at {first['game']}, over {first['games']:,} games (95% intervals):"
     lines = [title, *map(_result_line, results)]
     if "exploitability" in first:
@@ -61,12 +93,16 @@ def run_text(report: Report) -> str:
     if results:
         lines.append(_results_text(results))
     opponent = ("--against", run) if results and "against" in results[0] else ()
+    suggested: list[tuple[str, ...]] = [("eval", run, *opponent, "--sample")]
+    if report["game"] == "racing":
+        suggested = [("eval", run, "--track", "generated:100", "--plot", "line.png")]
+        suggested += [("export", run, "racer.evolution")] * (report["learner"] == "evolve")
     longer = max(2 * report["seconds"], 5)
     return "\n".join(
         [
             *lines,
             "Next:",
-            "  " + command("eval", run, *opponent, "--sample"),
+            *("  " + command(*words) for words in suggested),
             "  "
             + command("resume", run, "--time", f"{longer / 60:.0f}m" if longer >= 120 else f"{longer:.0f}s"),
         ]
@@ -80,7 +116,7 @@ def games_report() -> Report:
     listed = []
     for name in games.names():
         game = games.make(name)
-        options = type(game.options).model_fields
+        options, defaults = type(game.options).model_fields, game.options.plain()
         listed.append(
             {
                 "name": name,
@@ -90,7 +126,8 @@ def games_report() -> Report:
                 "bots": bot_names(game),
                 "presets": list(games.tuned_settings(name).get("presets", {})),
                 "options": {
-                    key: {"default": each.default, "about": each.description} for key, each in options.items()
+                    key: {"default": defaults.get(key), "about": each.description}
+                    for key, each in options.items()
                 },
             }
         )
@@ -103,7 +140,9 @@ def games_text(report: Report) -> str:
         lines = [f"{game['name']}: {game['about']}"]
         lines += [f"{key}: {', '.join(game[key])}" for key in ("bots", "presets") if game[key]]
         for key, option in game["options"].items():
-            lines.append(f"game.{key}={option['default']}".ljust(22) + option["about"])
+            setting = f"game.{key}={option['default']}"
+            shown = setting if len(setting) < 26 and option["default"] is not None else f"game.{key}"
+            lines.append(shown.ljust(26) + option["about"])
         blocks.append("\n  ".join(lines))
     return "\n\n".join(blocks)
 

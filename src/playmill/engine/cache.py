@@ -17,13 +17,15 @@ from typing import Any
 
 import numba
 
-from playmill.engine import primitives
+from playmill.engine import elementary, lanes, primitives, vectors
 
 # Without Numba's runtime a loop cannot allocate, and counts no references. Rules inherit these.
 _OPTIONS = {"nogil": True, "_nrt": False, "forceinline": True, "error_model": "numpy"}
 _LIBRARIES = {"numpy", "numba", "math", "builtins"}
 # The primitives' compiled forms are registered with Numba, so no function refers to them.
-_BASE = Path(primitives.__file__).read_bytes() + repr(_OPTIONS).encode()
+_BASE = repr(
+    [_OPTIONS, *(Path(str(each.__file__)).read_bytes() for each in (primitives, lanes, vectors, elementary))]
+).encode()
 
 _compiled: dict[str, Callable[..., Any]] = {}
 _compiling = threading.Lock()

@@ -4,8 +4,8 @@ Every function here is marked `register_jitable`, allocates nothing, and takes o
 with a `stream` field) and the game's read-only parameters.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -110,3 +110,43 @@ class Groups:
 
     count: int
     actions: int
+
+
+TRIAL = np.dtype([("genome", np.int64), ("scenario", np.int64), ("stream", np.uint64)])
+"""One episode of one network. A game with a fixed start keeps it for stream 0, and jitters it for others."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fused:
+    """Episodes of one player in the lanes of a pack, so that each can be driven by a network of its own.
+
+    `inputs` and `actions` are flat arrays of [rows, lanes]. Discrete actions come as a score for each id.
+    """
+
+    lanes: int
+    new_pack: Callable[[], Any]
+    """Plain Python. No lane of the new pack is running."""
+    start: Callable[[Any, Record, int, Record], None]
+    """(pack, params, lane, trial)"""
+    sense: Callable[[Any, Record, np.ndarray], None]
+    """(pack, params, inputs): the features of the running lanes."""
+    act: Callable[[Any, Record, np.ndarray], None]
+    """(pack, params, actions)"""
+    running: Callable[[Any, Record, int], bool]
+    """(pack, params, lane)"""
+    report: Callable[[Any, Record, int, np.ndarray], None]
+    """(pack, params, lane, out): write each metric, or NaN for one that is missing."""
+    metrics: tuple[str, ...]
+    """The first is the return, and the last the steps taken."""
+    outputs: tuple[int, ...]
+    """The row of `actions` that each of a network's outputs drives. The others are 0."""
+    scenarios: tuple[str, ...] = ("",)
+    """Such as tracks."""
+    times: tuple[str, ...] = ()
+    """Metrics that are better when shorter."""
+    rewards: Mapping[str, int] = field(default_factory=dict)
+    """The metrics that make for fitness by default, with their weights. Without any, the return."""
+    qualifier: str | None = None
+    """A metric that is 1 or 0. A winner is first of all one that earns it in every trial."""
+    records: Mapping[str, str] = field(default_factory=dict)
+    """Winners worth keeping beside the fittest: a name, and the metric in which it is best."""

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 
 from playmill.engine.batch import Batch
-from playmill.engine.contract import FEATURES, Bot, Continuous, Discrete, Groups, Observation, Record, Rules
+from playmill.engine.contract import (
+    FEATURES,
+    Bot,
+    Continuous,
+    Discrete,
+    Fused,
+    Groups,
+    Observation,
+    Record,
+    Rules,
+)
 from playmill.engine.loops import Loops
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed
@@ -34,6 +44,13 @@ class Game:
     groups: Groups | None = None
     adjustable: tuple[str, ...] = ()
     """Options that only change scores, so that a curriculum may change them while games are in progress."""
+    senses: Mapping[str, Any] = field(default_factory=dict)
+    """Options that only change what a network reads and drives. An agent keeps its own wherever it plays."""
+    inherited: tuple[str, ...] = ()
+    """Further options that a run takes over from the agent that it starts from."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The contents of the files that the options name. Runs and agents keep a copy."""
+    fused: Fused | None = None
     bots: Mapping[str, Bot] = field(default_factory=dict)
     """Weakest first."""
     view: Callable[[Record, Any, int], dict[str, Any]] | None = None
@@ -49,8 +66,12 @@ class Game:
             raise InputError(f"{self.name}: a game needs an observation named {FEATURES!r}")
 
     def __repr__(self) -> str:
-        changed = self.options.model_dump(exclude_defaults=True)
-        return self.name + (f" ({', '.join(f'{k}={v}' for k, v in changed.items())})" if changed else "")
+        changed = self.options.model_dump(exclude_defaults=True, exclude=set(self.senses))
+        shown = (
+            f"{key}={'+'.join(map(str, each)) if isinstance(each, tuple) else each}"
+            for key, each in changed.items()
+        )
+        return self.name + (f" ({', '.join(shown)})" if changed else "")
 
     def new(self, seed: int | None = None) -> State:
         """A game at its first decision. It is game 0 of the batch with the same seed."""

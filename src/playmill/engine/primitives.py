@@ -131,6 +131,29 @@ def _prefetch(array: Any, index: Any) -> Callable[..., Any]:
     return compiled
 
 
+def take_ticket(counter: Any) -> int:
+    """Add 1 to the int64 `counter[0]`, and give what it was. In compiled code no two threads get the same."""
+    counter[0] += 1
+    return counter[0] - 1
+
+
+@intrinsic
+def _add_atomically(_typing: Any, counter: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        return builder.atomic_rmw("add", data, _I64(1), "monotonic")
+
+    return types.int64(counter), build
+
+
+@overload(take_ticket)
+def _take_ticket(counter: Any) -> Callable[..., Any]:
+    def compiled(counter: Any) -> Any:
+        return _add_atomically(counter)
+
+    return compiled
+
+
 def copy_state(target: Any, source: Any) -> None:
     """Make one record equal to another."""
     for field in source.dtype.names:

@@ -1,6 +1,7 @@
 """The built-in games. Each is a package with `Options`, `define(options)` and a `settings.toml`."""
 
 import importlib
+import os
 import pkgutil
 import tomllib
 from collections.abc import Mapping
@@ -11,7 +12,10 @@ from typing import Any
 
 from playmill.engine.game import Game
 from playmill.errors import unknown
+from playmill.files import read_input
 from playmill.settings import Settings
+
+Files = Mapping[str, bytes]
 
 
 @cache
@@ -30,9 +34,26 @@ def make(name: str, /, **options: Any) -> Game:
     return from_options(name, options)
 
 
-def from_options(name: str, options: Mapping[str, Any], prefix: str = "") -> Game:
-    """As `make`. Errors put `prefix` before an option's name."""
-    return _define(name, package(name).Options.parse(options, prefix))
+def from_options(name: str, options: Mapping[str, Any], prefix: str = "", kept: Files | None = None) -> Game:
+    """As `make`. Errors put `prefix` before an option's name. Files that are not among `kept` are read."""
+    parsed, kept = package(name).Options.parse(options, prefix), kept or {}
+    files = tuple((path, kept.get(path) or read_input(path)) for path in parsed.files(kept))
+    return _define(name, parsed, files)
+
+
+def varied(game: Game, changes: Mapping[str, Any], prefix: str = "") -> Game:
+    """`game` with some options changed. It keeps its copies of files, unless a change names them anew."""
+    named = {os.fspath(each) for change in changes.values() for each in _texts(change)}
+    kept = {path: data for path, data in game.files.items() if path not in named}
+    return from_options(game.name, game.options.model_dump() | dict(changes), prefix, kept)
+
+
+def _texts(value: Any) -> list[Any]:
+    return [
+        each
+        for each in (value if isinstance(value, list | tuple) else [value])
+        if isinstance(each, str | os.PathLike)
+    ]
 
 
 def as_game(game: Game | str) -> Game:
@@ -40,8 +61,9 @@ def as_game(game: Game | str) -> Game:
 
 
 @lru_cache(maxsize=64)
-def _define(name: str, options: Settings) -> Game:
-    return package(name).define(options)
+def _define(name: str, options: Settings, files: tuple[tuple[str, bytes], ...]) -> Game:
+    define = package(name).define
+    return define(options, dict(files)) if files else define(options)
 
 
 def tuned_settings(name: str) -> dict[str, Any]:

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from playmill.agents.agent import Agent
+from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.network import Network
 from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.batch import MAX_BYTES
@@ -28,6 +30,9 @@ class Learner(Protocol):
     def steps(self) -> int:
         """Decisions so far."""
 
+    @property
+    def iterations(self) -> int: ...
+
     def iterate(self, progress: float) -> Metrics:
         """Learn a little. `progress` is the share of the budget spent, which schedules follow."""
 
@@ -36,13 +41,14 @@ class Learner(Protocol):
 
     def restore(self, state: Arrays) -> None: ...
 
-    def agent(self) -> NetworkAgent:
+    def agent(self) -> NetworkAgent | DenseAgent:
         """The current player. It shares the learner's weights."""
 
-    def other_agents(self) -> list[NetworkAgent]:
+    def other_agents(self) -> Sequence[NetworkAgent | DenseAgent]:
         """Further players that are worth saving, each under its name."""
 
-    def start_from(self, agent: NetworkAgent) -> None: ...
+    def start_from(self, agent: Agent) -> None:
+        """It is of the kind that `agent` gives."""
 
 
 def seed_for(seed: int, purpose: int, index: int) -> int:

@@ -32,7 +32,7 @@ class Shaping:
             self._costs[matches] += cost
 
     def of_moves(self, rewards: Array, actions: Array) -> Array:
-        return self._settings.scale * rewards - self._costs[actions]
+        return self._settings.scale * rewards - (self._costs[actions] if len(self._costs) else 0)
 
     def of_endings(self, returns: Array) -> Array:
         return self._settings.win_bonus * np.tanh(returns / self._settings.win_margin)

@@ -12,9 +12,10 @@ from playmill.agents.loading import Source, load
 from playmill.arena.evaluation import Result, evaluate
 from playmill.engine.game import Game
 from playmill.errors import InputError
+from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
 from playmill.runs.folder import RunFolder
-from playmill.runs.layers import configure, initial_agent, stack
+from playmill.runs.layers import configure, stack
 from playmill.runs.loop import Listener, Loop
 from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
@@ -30,11 +31,16 @@ class Run:
 
     @cached_property
     def results(self) -> list[Result]:
-        """The closing evaluation, one result for each opponent. It is played when first asked for."""
+        """The closing evaluation: a result for each opponent or set of tracks, played when first read."""
         evaluation = self.config.evaluation
         opponents: list[str | None] = [*evaluation.against] or [None]
+        played = [self.agent.game, *self.config.other_games] if evaluation.games else []
         with training_process():
-            return [evaluate(self.agent, each, evaluation.games) for each in opponents if evaluation.games]
+            return [
+                evaluate(self.agent, each, evaluation.games, game=game)
+                for game in played
+                for each in opponents
+            ]
 
 
 def train(
@@ -43,6 +49,7 @@ def train(
     learner: str | None = None,
     time: float | str | None = None,
     steps: int | str | None = None,
+    generations: int | str | None = None,
     out: Source | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -59,7 +66,14 @@ def train(
     """
     start = None if init is None else os.fspath(init)
     own = _given(
-        learner=learner, time=time, steps=steps, seed=seed, threads=threads, device=device, init=start
+        learner=learner,
+        time=time,
+        steps=steps,
+        generations=generations,
+        seed=seed,
+        threads=threads,
+        device=device,
+        init=start,
     )
     chosen = configure(game, preset, None if config is None else Path(config), {**(settings or {}), **own})
     folder = None if out is None else RunFolder(Path(out).expanduser())
@@ -79,19 +93,24 @@ def resume(
     *,
     time: float | str | None = None,
     steps: int | str | None = None,
+    generations: int | str | None = None,
     on_progress: Listener | None = None,
 ) -> Run:
-    """Go on from a run's newest checkpoint. `time` or `steps` is its new total, and replaces its budget."""
-    folder, budget = RunFolder(Path(run).expanduser()), _given(time=time, steps=steps)
+    """Go on from a run's newest checkpoint. A budget is its new total, and replaces its old one."""
+    folder, budget = (
+        RunFolder(Path(run).expanduser()),
+        _given(time=time, steps=steps, generations=generations),
+    )
     folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
     with folder.locked():
-        config = RunConfig.parse(stack(folder.read_config().stored(), budget))
+        old = folder.read_config()
+        config = RunConfig.parse(stack(old.stored(), budget), context=old.files)
         with training_process():
             trainer = Trainer(config)
             seconds = folder.restore(trainer.learner)
             if seconds is None:
                 _initialise(trainer)
-            elif budget and _spent_before(folder.read_config(), config, trainer.learner.steps, seconds):
+            elif _spent_before(old, config, trainer.learner, seconds):
                 raise InputError(
                     f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} "
                     "steps; a new budget is the run's total, so it must be larger"
@@ -99,9 +118,9 @@ def resume(
             return _run(trainer, folder, seconds or 0.0, on_progress)
 
 
-def _spent_before(old: RunConfig, new: RunConfig, steps: int, seconds: float) -> bool:
+def _spent_before(old: RunConfig, new: RunConfig, learner: Learner, seconds: float) -> bool:
     """Whether a changed budget leaves nothing to do. The same budget again is no mistake."""
-    return (new.time, new.steps) != (old.time, old.steps) and new.progress(steps, seconds) > 1
+    return new.budget != old.budget and new.progress(learner.steps, seconds, learner.iterations) > 1
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -110,7 +129,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 def _initialise(trainer: Trainer) -> None:
     if trainer.config.init is not None:
-        trainer.learner.start_from(initial_agent(trainer.config.init, trainer.config.true_game))
+        trainer.learner.start_from(load(trainer.config.init, trainer.config.true_game))
 
 
 def _run(trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None) -> Run:

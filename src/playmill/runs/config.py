@@ -1,10 +1,11 @@
 """A run's complete configuration, which `config.toml` stores."""
 
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from playmill import games
 from playmill.agents.agent import bot_names
@@ -14,10 +15,11 @@ from playmill.engine.streams import MAX_SEED
 from playmill.engine.threads import MAX_THREADS
 from playmill.errors import unknown
 from playmill.learners.cfr.settings import CFRSettings
+from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.settings import Settings
 
-LEARNERS = ("ppo", "cfr")
+LEARNERS = ("ppo", "cfr", "evolve")
 _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 
@@ -60,15 +62,19 @@ class Evaluation(Settings):
     """Games against each opponent when training ends; 0 skips them."""
     against: list[str] = []
     """Bots to play then. Quick matches use the last."""
+    tracks: list[str] = []
+    """For racing: other tracks to report on then."""
 
 
 class RunConfig(Settings):
     format_version: Literal[1] = 1
-    learner: Literal["ppo", "cfr"] = "ppo"
+    learner: Literal["ppo", "cfr", "evolve"] = "ppo"
     time: Duration | None = None
     """Wall-clock seconds of training. With `steps` too, whichever runs out first ends the run."""
     steps: Count | None = None
-    """Decisions, or nodes of traversals, to train on, rounded up to whole iterations."""
+    """Decisions, nodes of traversals or ticks of individuals to train on, rounded up to whole iterations."""
+    generations: Count | None = None
+    """Or iterations of the learner."""
     seed: int = Field(ge=0, le=MAX_SEED)
     threads: int = Field(ge=1, le=MAX_THREADS)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -78,13 +84,17 @@ class RunConfig(Settings):
     """Seconds between checkpoints: the most that a crash can lose."""
     game: dict[str, Any]
     """The game's `name`, and its options."""
+    practice: dict[str, Any] = {}
+    """Options that differ while training. Evaluation always uses the true rules."""
     curriculum: Curriculum = Curriculum()
     evaluation: Evaluation = Evaluation()
     ppo: PPOSettings = PPOSettings()
     cfr: CFRSettings = CFRSettings()
+    evolve: EvolveSettings = EvolveSettings()
+    _files: Mapping[str, bytes] = {}
 
     @property
-    def learner_settings(self) -> PPOSettings | CFRSettings:
+    def learner_settings(self) -> PPOSettings | CFRSettings | EvolveSettings:
         return getattr(self, self.learner)
 
     def stored(self) -> dict[str, Any]:
@@ -94,7 +104,29 @@ class RunConfig(Settings):
     @cached_property
     def true_game(self) -> Game:
         options = dict(self.game)
-        return games.from_options(options.pop("name", None), options, prefix="game.")
+        return games.from_options(options.pop("name", None), options, "game.", self._files)
+
+    @cached_property
+    def practice_game(self) -> Game:
+        return self._varied(self.practice, "practice.")
+
+    @cached_property
+    def other_games(self) -> list[Game]:
+        """Those that the closing evaluation also reports on."""
+        tracks = self.evaluation.tracks
+        return [self._varied({"track": tracks}, "evaluation.tracks: game.")] if tracks else []
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """All that its games read."""
+        played = self.true_game, self.practice_game, *self.other_games
+        return {name: data for game in played for name, data in game.files.items()}
+
+    def _varied(self, changes: Mapping[str, Any], prefix: str) -> Game:
+        game = self.true_game
+        return games.from_options(
+            game.name, game.options.plain() | dict(changes), prefix, {**self._files, **game.files}
+        )
 
     @property
     def quick_opponent(self) -> str | None:
@@ -103,22 +135,35 @@ class RunConfig(Settings):
 
     def game_at(self, progress: float) -> Game:
         """The game that is trained on when this share of the budget is spent."""
-        game, left = self.true_game, max(0.0, 1 - progress / self.curriculum.until)
-        options = game.options.model_dump()
+        game, left = self.practice_game, max(0.0, 1 - progress / self.curriculum.until)
+        options = game.options.plain()
         for option, share in self.curriculum.start.items():
             eased = options[option] * (1 + left * (share - 1))
             options[option] = round(eased) if isinstance(options[option], int) else eased
-        return games.from_options(game.name, options, prefix="curriculum.start.")
+        return self._varied(options, "curriculum.start.")
 
-    def progress(self, steps: int, seconds: float) -> float:
+    @property
+    def budget(self) -> tuple[int | None, float | None, int | None]:
+        return self.steps, self.time, self.generations
+
+    def progress(self, steps: int, seconds: float, iterations: int) -> float:
         """The share of the budget spent."""
-        return max(steps / self.steps if self.steps else 0, seconds / self.time if self.time else 0)
+        return max(
+            spent / total
+            for spent, total in zip((steps, seconds, iterations), self.budget, strict=True)
+            if total
+        )
 
     @model_validator(mode="after")
-    def _can_run(self) -> Self:
+    def _can_run(self, info: ValidationInfo) -> Self:
+        """The context holds a run's own copies of files."""
+        self._files = info.context or {}
         game = self.true_game
-        if self.time is None and self.steps is None:
-            raise ValueError("a run needs a budget: set time or steps")
+        self._files = self.files
+        if not any(self.budget):
+            raise ValueError("a run needs a budget: set time, steps or generations")
+        if self.practice_game.senses != game.senses or self.practice_game.state_dtype != game.state_dtype:
+            raise ValueError("practice: it may not change the sensors, the controls or the precision")
         if self.device == "cuda":
             raise ValueError("device: this version of Playmill runs on the CPU only")
         for option in self.curriculum.start.keys() - game.adjustable:

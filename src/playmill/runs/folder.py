@@ -5,21 +5,27 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import filelock
 import tomli_w
 
-from playmill.agents.agent_file import save_agent
+from playmill.agents.agent_file import identity_of, save_agent
 from playmill.agents.loading import AGENT_FILE
-from playmill.engine.game import Game
 from playmill.errors import InputError
-from playmill.files import Arrays, DamagedFileError, load_arrays, save_arrays, write_atomically
+from playmill.files import (
+    Arrays,
+    DamagedFileError,
+    as_arrays,
+    load_arrays,
+    save_arrays,
+    take_bytes,
+    write_atomically,
+)
 from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
 from playmill.runs.layers import read_toml
 
-_KIND, _VERSION = "checkpoint", 1
+_KIND, _INPUTS, _VERSION = "checkpoint", "copy of inputs", 1
 _KEPT_CHECKPOINTS = 2
 
 
@@ -28,6 +34,7 @@ class RunFolder:
         self.path = path
         self.config_file, self.agent_file = path / "config.toml", path / AGENT_FILE
         self.metrics_file, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
+        self._inputs = path / "inputs.safetensors"
 
     @classmethod
     def numbered(cls, stem: str) -> "RunFolder":
@@ -69,19 +76,22 @@ class RunFolder:
         if not self.config_file.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config_file.name}")
         values = read_toml(self.config_file)
+        files = take_bytes(load_arrays(self._inputs, _INPUTS, _VERSION)[1]) if self._inputs.exists() else {}
         try:
-            return RunConfig.parse(values)
+            return RunConfig.parse(values, context=files)
         except InputError as error:
             raise InputError(f"{self.config_file}: {error}") from None
 
     def write_config(self, config: RunConfig) -> None:
+        if config.files:
+            save_arrays(self._inputs, _INPUTS, _VERSION, {}, as_arrays(config.files))
         write_atomically(self.config_file, tomli_w.dumps(config.stored()).encode())
 
     def save(self, learner: Learner, seconds: float) -> None:
         agent = learner.agent()
         self._checkpoints.mkdir(exist_ok=True)
         path = self._checkpoints / f"step-{learner.steps:012}.safetensors"
-        save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **_identity(agent.game)}, learner.state())
+        save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **identity_of(agent.game)}, learner.state())
         save_agent(agent, self.agent_file)
         for other in learner.other_agents():
             save_agent(other, self.path / f"{other.name}.safetensors")
@@ -99,7 +109,7 @@ class RunFolder:
                 damaged[path] = error
                 continue
             seconds = header.pop("seconds")
-            if header != _identity(learner.agent().game) or not _fits(state, learner.state()):
+            if header != identity_of(learner.agent().game) or not _fits(state, learner.state()):
                 raise InputError(
                     f"{path} was written with another game, network or size than {self.config_file} has"
                 )
@@ -124,10 +134,6 @@ def _fits(saved: Arrays, fresh: Arrays) -> bool:
         saved[name].dtype == array.dtype and (saved[name].shape == array.shape or not array.size)
         for name, array in fresh.items()
     )
-
-
-def _identity(game: Game) -> dict[str, Any]:
-    return {"game": game.name, "game_version": game.version, "options": game.options.model_dump()}
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from playmill import games
+from playmill.agents.agent import Bot, bot_names
+from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.loading import load
 from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.game import Game
@@ -16,7 +18,7 @@ from playmill.runs.config import LEARNERS, RunConfig
 
 Layer = dict[str, Any]
 MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
-_BUDGET = ("time", "steps")
+_BUDGET = ("time", "steps", "generations")
 
 
 def read_toml(path: Path) -> Layer:
@@ -66,13 +68,6 @@ def stack(*layers: Layer) -> Layer:
     return total
 
 
-def initial_agent(source: str, game: Game | str) -> NetworkAgent:
-    agent = load(source, game)
-    if not isinstance(agent, NetworkAgent):
-        raise InputError(f"init: {source} is a bot, and has no weights to start from")
-    return agent
-
-
 def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapping[str, Any]) -> RunConfig:
     game = games.as_game(game)
     if game.rules != games.make(game.name).rules:
@@ -82,20 +77,42 @@ def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapp
     if preset is not None and preset not in presets:
         raise unknown(f"{game.name} preset", preset, presets)
     named = {"game": {"name": game.name, **game.options.model_dump(exclude_defaults=True)}}
-    chosen = stack(presets.get(preset, {}), read_toml(file) if file else {}, _nested(own))
+    chosen = stack(named, presets.get(preset, {}), read_toml(file) if file else {}, _nested(own))
+    if not isinstance(chosen["game"], dict) or chosen["game"].get("name", game.name) != game.name:
+        raise InputError(f"game: these settings are for {chosen['game']!r:.80}, not for {game.name}")
     learner = _learner(chosen, tuned)
     fresh = {"seed": checked_seed(None), "threads": available_cores()}
-    below = stack(fresh, tuned, by_learner.get(learner, {}), named)
-    total = stack(below, chosen)
-    if not isinstance(total["game"], dict) or total["game"].get("name", game.name) != game.name:
-        raise InputError(f"game: these settings are for {total['game']!r:.80}, not for {game.name}")
-    config = _parsed(stack(total, {"game": {"name": game.name}}), game, file)
-    if config.init is not None:
-        # A trained agent brings its own network, and needs no easy start.
-        brought = initial_agent(config.init, config.true_game).network.settings
-        network = brought.model_dump(exclude=set() if brought.critic else {"critic"})
-        config = _parsed(stack(below, {learner: {"network": network}, "curriculum": {}}, chosen), game, file)
-    return config.model_copy(update={"game": {"name": game.name, **config.true_game.options.model_dump()}})
+    below = stack(fresh, tuned, by_learner.get(learner, {}))
+    # A rule that the user chose also holds while training.
+    below["practice"] = {
+        key: each for key, each in below.get("practice", {}).items() if key not in chosen["game"]
+    }
+    if isinstance(chosen.get("init"), str):
+        below = stack(below, _brought_by(chosen["init"], learner, game))
+    config = _parsed(stack(below, chosen, {"game": {"name": game.name}}), game, file)
+    return config.model_copy(update={"game": {"name": game.name, **config.true_game.options.plain()}})
+
+
+def _brought_by(source: str, learner: str, game: Game) -> Layer:
+    """A trained agent brings its own network, senses and vehicle, and needs no easy start."""
+    agent = load(source, game if source in bot_names(game) else None)
+    if isinstance(agent, DenseAgent) and learner == "evolve":
+        network: Layer = {"hidden": agent.shape[1:-1]}
+    elif isinstance(agent, NetworkAgent) and learner != "evolve":
+        settings = agent.network.settings
+        network = {"network": settings.model_dump(exclude=set() if settings.critic else {"critic"})}
+    else:
+        cause = (
+            "is a bot, and has no weights" if isinstance(agent, Bot) else f"is not a network for {learner}"
+        )
+        raise InputError(f"init: {source} {cause} to start from")
+    own = agent.game
+    kept = (
+        {**own.senses, **{key: getattr(own.options, key) for key in own.inherited}}
+        if own.name == game.name
+        else {}
+    )
+    return {learner: network, "curriculum": {}, "game": {"name": game.name, **kept}}
 
 
 def _learner(chosen: Layer, tuned: Layer) -> str:
@@ -109,6 +126,7 @@ def _learner(chosen: Layer, tuned: Layer) -> str:
 
 def _parsed(layer: Layer, game: Game, file: Path | None) -> RunConfig:
     try:
-        return RunConfig.parse(layer, also=[f"game.{option}" for option in type(game.options).model_fields])
+        options = [f"game.{option}" for option in type(game.options).model_fields]
+        return RunConfig.parse(layer, also=options, context=game.files)
     except InputError as error:
         raise InputError(f"{error} (settings were also read from {file})" if file else str(error)) from None

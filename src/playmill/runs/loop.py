@@ -82,7 +82,7 @@ class Loop:
 
     @property
     def _share(self) -> float:
-        return self._config.progress(self._learner.steps, self.seconds)
+        return self._config.progress(self._learner.steps, self.seconds, self._learner.iterations)
 
     @property
     def _kept(self) -> str:

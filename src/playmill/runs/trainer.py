@@ -4,16 +4,18 @@ import math
 
 import numpy as np
 
+from playmill.agents.dense_agent import DenseAgent
 from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
 from playmill.engine.contract import TRAINING_ONLY
 from playmill.errors import PlaymillError
 from playmill.learners.cfr.learner import DeepCFR
+from playmill.learners.evolve.learner import Evolution
 from playmill.learners.learner import Learner, Metrics
 from playmill.learners.ppo.learner import PPO
 from playmill.runs.config import RunConfig
 
-_CHARTED = ("win_rate", "margin", "capped", "return", "exploitability")
+_CHARTED = ("win_rate", "margin", "capped", "return", "exploitability", "score", "lap_rate")
 
 
 class Trainer:
@@ -24,12 +26,15 @@ class Trainer:
         self.learner: Learner
         if config.learner == "cfr":
             self.learner = DeepCFR(game, config.cfr, config.seed, config.threads)
+            self.learner.adjust(config.practice_game)
             self._playing.append(self.learner)
+        elif config.learner == "evolve":
+            self.learner = Evolution(game, config.practice_game, config.evolve, config.seed, config.threads)
         else:
             self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads)
 
     def _new_batch(self, size: int, seed: int) -> Batch:
-        game = self.config.true_game
+        game = self.config.practice_game
         extra = [name for name in TRAINING_ONLY if name in game.observations]
         self._playing.append(batch := game.batch(size, seed, threads=1, extra=extra))
         return batch
@@ -61,7 +66,10 @@ class Trainer:
     def require_sound_agent(self) -> None:
         """The last update can break the network, which no loss has shown yet."""
         for agent in self.learner.agent(), *self.learner.other_agents():
-            if not np.isfinite(agent.raw_outputs(agent.game.new(0).block)).all():
+            sample = (
+                agent.genome if isinstance(agent, DenseAgent) else agent.raw_outputs(agent.game.new(0).block)
+            )
+            if not np.isfinite(sample).all():
                 raise self._diverged("the policy's output is not finite")
 
     def _strength(self, games: int) -> Metrics:

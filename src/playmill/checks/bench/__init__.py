@@ -7,13 +7,13 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
-from playmill.checks.bench import cfr, engine, ppo, start, traversal
+from playmill.checks.bench import cfr, engine, ppo, racing, start, traversal
 from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
 
 # `start` comes before `ppo`, whose peers would count in its peak memory.
-SUITES = {"engine": engine, "start": start, "ppo": ppo, "traversal": traversal, "cfr": cfr}
+SUITES = {"engine": engine, "start": start, "ppo": ppo, "traversal": traversal, "cfr": cfr, "racing": racing}
 
 
 def run_benchmarks(

@@ -27,6 +27,8 @@ class BenchSettings(Settings):
     """Training runs behind each median."""
     peers: bool = True
     """Whether to run the peers."""
+    cars: int = Field(1024, ge=1, le=2**16)
+    """For the `racing` suite."""
     traversals: int = Field(2048, ge=1, le=2**20)
     """Like the next five, for the `traversal` suite."""
     width: int = Field(512, ge=1, le=2**16)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from playmill.agents.agent import Agent
 from playmill.agents.inference import Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
@@ -52,6 +53,10 @@ class DeepCFR:
     @property
     def steps(self) -> int:
         return int(self._nodes)
+
+    @property
+    def iterations(self) -> int:
+        return int(self._iterations)
 
     def adjust(self, game: Game) -> None:
         """Go on with `game`, which differs only in `adjustable` options."""
@@ -105,7 +110,8 @@ class DeepCFR:
         network, greedy = self.advantage.network, self._settings.greedy
         return [NetworkAgent("last-policy", self._true_game, network, None, greedy, outputs="regrets")]
 
-    def start_from(self, agent: NetworkAgent) -> None:
+    def start_from(self, agent: Agent) -> None:
+        assert isinstance(agent, NetworkAgent)
         for part in self.advantage, self.strategy:
             part.network.start_from(agent.network, agent.name)
 

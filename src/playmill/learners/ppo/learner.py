@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from playmill.agents.agent import Agent
 from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
 from playmill.agents.q_head import QHead
@@ -38,6 +39,8 @@ class PPO:
             raise InputError(f"PPO trains one or two players, and {game.name} has {game.players}")
         if not settings.network.critic:
             raise InputError("ppo.network.critic: PPO needs a critic")
+        if not game.action_names:
+            settings = settings.model_copy(update={"q": settings.q.model_copy(update={"enabled": False})})
         settings.require_room(game)
         self._game, self._settings, self._seed = game, settings, seed
         self._iterations = torch.zeros((), dtype=torch.int64)
@@ -49,7 +52,7 @@ class PPO:
         for rows in split(settings.games, threads):
             own_seed = seed_for(self._seed, _GAMES, rows.start)
             environment = make_environment(rows.stop - rows.start, own_seed)
-            self.rollouts.append(Rollout(environment, game.action_names, settings, own_seed))
+            self.rollouts.append(Rollout(environment, game.actions, settings, own_seed))
         self._past_self, self._frozen = copy.deepcopy(self.network), torch.zeros((), dtype=torch.bool)
         self.q = None
         if settings.q.enabled:
@@ -59,6 +62,10 @@ class PPO:
     @property
     def steps(self) -> int:
         return int(self._iterations) * self._settings.games * self._settings.horizon
+
+    @property
+    def iterations(self) -> int:
+        return int(self._iterations)
 
     def iterate(self, progress: float) -> Metrics:
         # Seeded anew for each iteration, so that it needs no saving.
@@ -93,7 +100,8 @@ class PPO:
     def other_agents(self) -> list[NetworkAgent]:
         return []
 
-    def start_from(self, agent: NetworkAgent) -> None:
+    def start_from(self, agent: Agent) -> None:
+        assert isinstance(agent, NetworkAgent)
         self.network.start_from(agent.network, agent.name)
         if self.q and agent.q_head and torch.equal(agent.q_head.support, self.q.head.support):
             self.q.head.load_state_dict(agent.q_head.state_dict())

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from playmill.agents.network import Network
-from playmill.agents.sampling import sample_actions
-from playmill.engine.contract import HIDDEN, SURPRISE
+from playmill.agents.sampling import sample_actions, sample_vectors, within_bounds
+from playmill.engine.contract import HIDDEN, SURPRISE, Continuous, Discrete
 from playmill.engine.environment import Environment
 from playmill.engine.streams import choice_streams
 from playmill.files import Arrays
@@ -20,11 +20,11 @@ class Rollout:
     """One thread's games. Arrays are [time, games, ...], and all values are from the mover's side."""
 
     def __init__(
-        self, environment: Environment, action_names: tuple[str, ...], settings: PPOSettings, seed: int
+        self, environment: Environment, space: Discrete | Continuous, settings: PPOSettings, seed: int
     ) -> None:
-        self.environment, self._settings = environment, settings
+        self.environment, self._space, self._settings = environment, space, settings
         horizon, (games, seats) = settings.horizon, environment.rewards.shape
-        self._shaping = Shaping(settings.reward, action_names)
+        self._shaping = Shaping(settings.reward, space.names if isinstance(space, Discrete) else ())
         self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
         """The last games, which the Q head learns from. In the first ones, a past self may take a seat."""
         sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
@@ -39,7 +39,12 @@ class Rollout:
 
         numbers, flags = np.zeros(games, np.float32), np.zeros(games, bool)
         self.features, self.hidden = over_time(environment.observations), over_time(self._hidden)
-        self.masks, self.actions = over_time(environment.masks), over_time(np.zeros(games, np.int64))
+        chosen = (
+            np.zeros(games, np.int64)
+            if isinstance(space, Discrete)
+            else np.zeros((games, len(space.low)), np.float32)
+        )
+        self.masks, self.actions = over_time(environment.masks), over_time(chosen)
         self.players, self.values = over_time(environment.players, 1), over_time(numbers, 1)
         self.terminated, self.truncated, self.on_policy, self.explored = (over_time(flags) for _ in range(4))
         self.log_odds, self.advantages, self._bootstrap = (over_time(numbers) for _ in range(3))
@@ -77,7 +82,7 @@ class Rollout:
                 logits[self.explored[time]] = 0
                 if past_self:
                     self._hand_over(past_self, logits, time)
-                self._step(logits, time)
+                self._step(network, logits, time)
                 if self._surprise.any():
                     self.luck[time] = np.einsum("ij,ij->i", network.worth(encoding).numpy(), self._surprise)
                 if self.truncated[time].any():
@@ -95,13 +100,18 @@ class Rollout:
             logits[rows] = past_self.logits(encoding).numpy()
             self.on_policy[time, rows] = False
 
-    def _step(self, logits: Array, time: int) -> None:
+    def _step(self, network: Network, logits: Array, time: int) -> None:
         world = self.environment
         self.features[time] = world.observations
         self.hidden[time] = self._hidden
         self.masks[time] = world.masks
-        sample_actions(logits, self.masks[time], self._streams, self.actions[time], self.log_odds[time])
-        world.step(self.actions[time])
+        chosen = self._streams, self.actions[time], self.log_odds[time]
+        if isinstance(self._space, Continuous):
+            sample_vectors(logits, network.log_spreads.detach().numpy(), *chosen)
+            world.step(within_bounds(self._space, self.actions[time]))
+        else:
+            sample_actions(logits, self.masks[time], *chosen)
+            world.step(self.actions[time])
         self._gains[time, :, :-1], self.terminated[time] = world.rewards, world.terminated
         self.surprises[time] = self._surprise
         self.truncated[time] = world.truncated & ~world.terminated

@@ -16,6 +16,8 @@ from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
 
 _REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl")
+_UNIT_ENTROPY = float(np.log(2 * np.pi * np.e) / 2)
+"""Of a normal distribution with a spread of 1."""
 
 
 class Table(NamedTuple):
@@ -63,10 +65,8 @@ class Update:
         network, settings = self._network, self._settings
         batch = Table(*(column.index_select(0, rows) for column in table))
         encoding = network.encode(batch.features)
-        logits = torch.where(batch.masks, network.logits(encoding), ILLEGAL)
-        # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
-        odds, log_odds = logits.softmax(1), logits.log_softmax(1)
-        change = log_odds.gather(1, batch.actions[:, None])[:, 0] - batch.log_odds
+        log_odds, entropy = self._log_odds_and_entropy(network.logits(encoding), batch)
+        change = log_odds - batch.log_odds
         ratio = change.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         policy = -torch.min(ratio * batch.advantages, clipped * batch.advantages).sum()
@@ -74,11 +74,21 @@ class Update:
         if network.sizes.surprises:
             luck = (network.worth(encoding) * batch.surprises).sum(1)
             value = value + mse_loss(luck, batch.luck_targets, reduction="sum")
-        entropy = -odds.flatten().dot(log_odds.flatten())
         loss = (policy + settings.value_weight * value - entropy_weight * entropy) / minibatch
         with torch.no_grad():
             report = torch.stack([policy, value, entropy, (ratio - 1 - change).sum()]) / minibatch
         return self.optimiser.gradient(loss), report
+
+    def _log_odds_and_entropy(self, outputs: Tensor, batch: Table) -> tuple[Tensor, Tensor]:
+        """Of each action taken; and of the policies, summed."""
+        if self._network.sizes.continuous:
+            log_spreads = self._network.log_spreads
+            noise, total = (batch.actions - outputs) * (-log_spreads).exp(), log_spreads.sum()
+            return -noise.square().sum(1) / 2 - total, len(outputs) * total + outputs.numel() * _UNIT_ENTROPY
+        logits = torch.where(batch.masks, outputs, ILLEGAL)
+        # Two passes are faster than `exp`, which takes a slow path wherever it underflows.
+        odds, log_odds = logits.softmax(1), logits.log_softmax(1)
+        return log_odds.gather(1, batch.actions[:, None])[:, 0], -odds.flatten().dot(log_odds.flatten())
 
 
 def table_of(rollout: Rollout, mean: float, spread: float) -> Table:

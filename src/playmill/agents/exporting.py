@@ -1,0 +1,27 @@
+"""`playmill.export`: an agent in another program's format."""
+
+from pathlib import Path
+
+from playmill.agents.agent import Agent
+from playmill.agents.loading import Source, is_racer_file, load
+from playmill.agents.racers import save_racer
+from playmill.errors import InputError, unknown
+
+WINNERS = ("fittest", "fastest", "clean")
+
+
+def export(agent: Agent | Source, out: Source, *, winner: str = "fittest", gzip: bool = False) -> Path:
+    """Write a `.evolution` file. `winner` picks among those of a run folder."""
+    path = Path(out).expanduser()
+    if not is_racer_file(path):
+        raise InputError(f"{out}: the file's name must end in .evolution")
+    if winner not in WINNERS:
+        raise unknown("winner", winner, WINNERS)
+    if winner != WINNERS[0]:
+        if isinstance(agent, Agent) or not Path(agent).expanduser().is_dir():
+            raise InputError(f"only a run folder has a {winner} winner")
+        folder, agent = agent, Path(agent).expanduser() / f"{winner}.safetensors"
+        if not agent.exists():
+            raise InputError(f"{folder} has no {winner} winner: none of its networks has driven such a lap")
+    save_racer(agent if isinstance(agent, Agent) else load(agent), path, gzip or path.suffix.lower() == ".gz")
+    return path

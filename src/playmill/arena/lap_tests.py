@@ -1,0 +1,90 @@
+"""Sends a driver round each track: once from the mark, and again from jittered starts."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playmill.agents.agent import Player
+from playmill.agents.dense_agent import DenseAgent
+from playmill.engine.cache import Kernel
+from playmill.engine.contract import NOBODY, Record
+from playmill.engine.population import Evaluator, trials_of
+from playmill.engine.streams import choice_streams
+from playmill.engine.threads import available_cores
+from playmill.errors import InputError
+from playmill.games.racing import rules, scoring, tracks_of
+from playmill.games.racing.options import Options
+
+Array = np.ndarray
+USUAL_TRIES, MAX_TRIALS = 20, 1_000_000
+
+
+def lap_test(driver: Player, tries: int, seed: int, plot: Path | None) -> dict[str, Any]:
+    game, options = driver.game, driver.game.options
+    assert isinstance(options, Options)
+    names, tracks = zip(*tracks_of(options, game.files), strict=True)
+    if tries * len(names) > MAX_TRIALS:
+        raise InputError(f"games: a lap test may have {MAX_TRIALS:,} tries over all of its tracks")
+    if plot and len(names) > 1:
+        raise InputError(f"a plot shows one track, and there are {len(names)}: choose one with --track")
+    trials = trials_of(1, range(len(names)), tries, seed, exact=True)[0]
+    if isinstance(driver, DenseAgent):
+        table = Evaluator(game, driver.shape, available_cores()).run(driver.genome[None], trials)
+    else:
+        table = _drive(driver, trials.ravel(), seed)[0].reshape(*trials.shape, -1)
+    each = [{"track": name, **_summary(rows[None])} for name, rows in zip(names, table, strict=True)]
+    result = {**_summary(table), "tracks": each}
+    if plot:
+        from playmill.games.racing.plot import plot as draw
+
+        lap = f"best lap {result['best_lap_s']:.3f} s" if result["laps"] else "no lap"
+        title = f"{Path(names[0]).name}, {options.vehicle}: {lap}, {result['wall_hits']} wall hits"
+        draw(plot, tracks[0], title, _drive(driver, trials[0, :1], seed)[1])
+    return result
+
+
+def _summary(table: Array) -> dict[str, Any]:
+    """Of [tracks, tries, metrics]. The first try of each track is the one from the mark."""
+    named = dict(zip(scoring.METRICS, np.moveaxis(table, -1, 0), strict=True))
+    best_lap, clean_lap = (float(named[key][:, 0].mean()) for key in ("best_lap", "best_clean_lap"))
+    return {
+        "laps": int(named["laps"][:, 0].min()),
+        "best_lap_s": None if np.isnan(best_lap) else best_lap,
+        "best_clean_lap_s": None if np.isnan(clean_lap) else clean_lap,
+        "wall_hits": int(named["collisions"][:, 0].sum()),
+        "score": float(named["score"][:, 0].mean()),
+        "lap_rate": float((named["laps"] > 0).mean()),
+        "clean_lap_rate": float(np.isfinite(named["best_clean_lap"]).mean()),
+    }
+
+
+def _drive(driver: Player, trials: Array, seed: int) -> tuple[Array, Array]:
+    """Through the engine, for any driver. Gives the metrics, and the first car's x, y and speed over time."""
+    game, (start, report) = driver.game, _kernels(driver.game.state_dtype)
+    states, returns = np.zeros(len(trials), game.state_dtype), np.zeros((len(trials), 1))
+    start(states, game.params, trials)
+    streams, line = choice_streams(seed, np.arange(len(trials))), []
+    while len(rows := np.flatnonzero(game.loops.status(states)[0] != NOBODY)):
+        own_states, own_streams = states.take(rows), streams.take(rows)
+        line.append((*states["position"][0, :, 0], np.hypot(*states["velocity"][0, :, 0])))
+        returns[rows] += game.loops.step(own_states, driver.choose(own_states, returns[rows], own_streams))
+        states.put(rows, own_states)
+        streams.put(rows, own_streams)
+    table = np.empty((len(trials), len(scoring.METRICS)))
+    report(states, game.params, table)
+    return table, np.array(line)
+
+
+@cache
+def _kernels(state_dtype: np.dtype) -> tuple[Kernel, Kernel]:
+    def start(states: Array, params: Record, trials: Array) -> None:
+        for game in range(len(states)):
+            rules.start(states[game], params, 0, trials[game])
+
+    def report(states: Array, params: Record, table: Array) -> None:
+        for game in range(len(states)):
+            scoring.report(states[game], params, 0, table[game])
+
+    return Kernel(start), Kernel(report)

@@ -1,0 +1,87 @@
+"""The fused evaluator's speed, on cars that have learnt to drive, beside JAX's network passes alone."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from playmill.agents.dense_agent import DenseAgent
+from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.engine.game import Game
+from playmill.engine.population import Evaluator, trials_of
+from playmill.engine.threads import available_cores
+from playmill.games import make
+from playmill.runs.layers import configure
+from playmill.runs.trainer import Trainer
+
+PEERS = ("jax",)
+_SHAPE = (20, *[16] * 10, 5)
+_TICKS, _GENERATIONS, _PEER_TICKS = 1200, 12, 100
+
+
+def rows(settings: BenchSettings) -> Iterator[Row]:
+    cores, name = available_cores(), f"{settings.cars:,} cars of 20-16×10-5"
+    genomes, breeding = _learnt(settings.cars, cores)
+    oval = make("racing", ticks=_TICKS, walls="out")
+    peer = on_one_core(_jax_passes, settings) if settings.peers and installed("jax") else None
+    ours = _car_ticks(oval, genomes, 1, settings)
+    yield row(f"Racing, {name}, 1 core", "car-ticks/s", ours, peer, "JAX, the network passes alone")
+    if cores > 1:
+        yield row(
+            f"Racing, the same on {cores} cores", "car-ticks/s", _car_ticks(oval, genomes, cores, settings)
+        )
+    others = {
+        "bouncing off walls": make("racing", ticks=_TICKS),
+        "on a 7 km circuit": make("racing", track="grand-prix", walls="out", ticks=10 * _TICKS),
+    }
+    for case, game in others.items():
+        yield row(f"Racing, the same {case}, 1 core", "car-ticks/s", _car_ticks(game, genomes, 1, settings))
+    yield row("Racing, breeding and selection", "% of the time", 100 * breeding)
+    batch = make("racing").batch(settings.games, 0, threads=1)
+    actions = np.random.default_rng(0).uniform(-1, 1, (settings.games, 5))
+    steps = rate(lambda: batch.step(actions) or settings.games, settings.seconds)
+    yield row(f"Racing, batch.step of {settings.games:,}, 1 core", "steps/s", steps)
+
+
+def _learnt(cars: int, threads: int) -> tuple[np.ndarray, float]:
+    """Mutants of a briefly trained driver, since random networks hardly move; and breeding's share."""
+    chosen = {"evolve.population": max(cars, 256), "evolve.hidden": _SHAPE[1:-1], "game.ticks": _TICKS}
+    trainer = Trainer(configure("racing", None, None, {"seed": 0, "threads": threads, **chosen}))
+    trainer.warm_up()
+    phases = [trainer.iterate(0) for _ in range(_GENERATIONS)]
+    breed, select, play = (
+        sum(each[f"time/{name}"] for each in phases) for name in ("breed", "select", "play")
+    )
+    agent = trainer.learner.agent()
+    assert isinstance(agent, DenseAgent)
+    noise = np.random.default_rng(0).standard_normal((cars, len(agent.genome)))
+    return (agent.genome + 0.01 * noise).astype(np.float32), (breed + select) / (breed + select + play)
+
+
+def _car_ticks(game: Game, genomes: np.ndarray, threads: int, settings: BenchSettings) -> float:
+    """Only cars that are still driving count."""
+    evaluator, trials = Evaluator(game, _SHAPE, threads), trials_of(len(genomes), [0], 1, 0, exact=True)
+    return rate(lambda: int(evaluator.run(genomes, trials)[..., -1].sum()), settings.seconds)
+
+
+def _jax_passes(settings: BenchSettings) -> float:
+    """With no sensors and no physics. Cars are the last axis, which is the faster way round."""
+    import jax
+
+    random = np.random.default_rng(0)
+    sizes = [(inputs + 1, outputs, settings.cars) for inputs, outputs in pairwise(_SHAPE)]
+    layers = [jax.numpy.asarray(random.normal(0, 0.25, size), "float32") for size in sizes]
+
+    @jax.jit
+    def drive(layers: Any, inputs: Any) -> Any:
+        def tick(inputs: Any, _: None) -> Any:
+            units = inputs
+            for layer in layers:
+                units = jax.numpy.tanh(sum(unit * layer[row] for row, unit in enumerate(units)) + layer[-1])
+            return inputs.at[: len(units)].set(units), None
+
+        return jax.lax.scan(tick, inputs, length=_PEER_TICKS)[0]
+
+    first = jax.numpy.ones((_SHAPE[0], settings.cars))
+    return rate(lambda: _PEER_TICKS * drive(layers, first).block_until_ready().shape[1], settings.seconds)

@@ -1,0 +1,1 @@
+"""Tracks: their file formats, the built-in ones, and the geometry that all of them become."""

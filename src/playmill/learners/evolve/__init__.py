@@ -1,0 +1,1 @@
+"""Neuroevolution: the genetic algorithm of AI Learns To Drive, and an evolution strategy."""

@@ -1,0 +1,139 @@
+"""One generation: breed, drive, learn from the ranks, and now and then test the best."""
+
+import numpy as np
+
+from playmill.agents.agent import Agent
+from playmill.agents.dense_agent import DenseAgent
+from playmill.engine.contract import FEATURES
+from playmill.engine.game import Game
+from playmill.engine.plain_pack import fused_of
+from playmill.engine.population import Evaluator, trials_of
+from playmill.errors import InputError
+from playmill.files import Arrays, as_arrays
+from playmill.learners.evolve.fitness import Fitness
+from playmill.learners.evolve.genes import Genes
+from playmill.learners.evolve.genetic import Genetic
+from playmill.learners.evolve.settings import EvolveSettings
+from playmill.learners.evolve.strategy import Strategy
+from playmill.learners.evolve.winners import Winners
+from playmill.learners.learner import Metrics, flattened, require_bytes, seed_for, timed
+
+Array = np.ndarray
+_NOISE, _GENERATION, _TEST, _ORDER = range(4)
+
+
+class Evolution:
+    def __init__(self, game: Game, practice: Game, settings: EvolveSettings, seed: int, threads: int) -> None:
+        """It trains and tests on `practice`, and its agents play `game`."""
+        self._game, self._settings, self._seed, self._fused = game, settings, seed, fused_of(practice)
+        self._shape = (game.observations[FEATURES].shape[0], *settings.hidden, len(self._fused.outputs))
+        genes, fitness = (
+            Genes(self._shape, settings.frozen, seed_for(seed, _NOISE, 0)),
+            Fitness(self._fused, settings.rewards),
+        )
+        trials = min(settings.tracks, len(self._fused.scenarios)) * settings.tries
+        each = 4 * genes.count * (1 if settings.method == "es" else 5) + 24 * trials * len(
+            self._fused.metrics
+        )
+        require_bytes(settings.population * each, "evolve.population and the network")
+        self._method = {"es": Strategy, "ga": Genetic}[settings.method](genes, settings)
+        self._evaluator, self._fitness = Evaluator(practice, self._shape, threads), fitness
+        self._genomes = np.empty((settings.population, genes.count), np.float32)
+        self._winners = Winners(
+            self._evaluator, fitness, genes.new(), settings.test_tries, seed_for(seed, _TEST, 0)
+        )
+        self._generations, self._steps, self._test_steps = (np.zeros((), np.int64) for _ in range(3))
+        # A user's network in its own precision, and its file.
+        self._origin, self._source = np.zeros(genes.count), b""
+
+    @property
+    def steps(self) -> int:
+        return int(self._steps)
+
+    @property
+    def iterations(self) -> int:
+        return int(self._generations)
+
+    def iterate(self, progress: float) -> Metrics:
+        settings, genomes, metrics = self._settings, self._genomes, Metrics()
+        seed = seed_for(self._seed, _GENERATION, self.iterations)
+        random = np.random.default_rng(seed)
+        with timed(metrics, "breed"):
+            self._method.breed(genomes, progress, random)
+        with timed(metrics, "play"):
+            luck = (seed, False) if settings.vary_starts else (self._seed, True)
+            table = self._evaluator.run(
+                genomes, trials_of(len(genomes), self._scenarios(), settings.tries, *luck)
+            )
+        with timed(metrics, "select"):
+            fitness = self._fitness.of(genomes, table)
+            self._method.learn(genomes, fitness, random)
+        self._steps += int(table[..., -1].sum())
+        if self._test_steps <= settings.test_share * self._steps:
+            with timed(metrics, "test"):
+                spent = self._winners.challenge(self._challengers(table, fitness))
+            self._steps += spent
+            self._test_steps += spent
+        self._generations += 1
+        return metrics | self._report(table)
+
+    def _scenarios(self) -> Array:
+        """Each comes once before any comes again."""
+        count = len(self._fused.scenarios)
+        at_once = min(self._settings.tracks, count)
+        round, place = divmod(self.iterations, count // at_once)
+        order = np.random.default_rng(seed_for(self._seed, _ORDER, round)).permutation(count)
+        return order[place * at_once :][:at_once]
+
+    def _challengers(self, table: Array, fitness: Array) -> Array:
+        """The method's favourites, the fittest, the best at each record, and at first the user's network."""
+        merits = np.nan_to_num(self._fitness.merits(table)[..., self._winners.columns[1:]]).mean((1, 2))
+        best = dict.fromkeys([fitness.argmax(), *(each.argmax() for each in merits.T if each.any())])
+        given = [self._origin] if self._origin.any() and not self.iterations else []
+        return np.array([*given, *self._method.favourites(), *self._genomes[list(best)]], np.float32)
+
+    def _report(self, table: Array) -> Metrics:
+        winners, names, returns = self._winners, self._fused.metrics, table[..., 0].mean((1, 2))
+        records = {
+            f"winner/{names[winners.columns[place]]}": np.nanmean(
+                winners.tables[place, ..., winners.columns[place]]
+            )
+            for place in winners.holders()
+        }
+        means = {f"population/mean_{names[0]}": returns.mean(), f"population/best_{names[0]}": returns.max()}
+        measured = {**means, "episode/length": table[..., -1].mean(), **records}
+        return {"generation": self.iterations, **{name: float(each) for name, each in measured.items()}}
+
+    def agent(self) -> DenseAgent:
+        return self._winner(0)
+
+    def other_agents(self) -> list[DenseAgent]:
+        return [self._winner(place) for place in self._winners.holders() if place]
+
+    def _winner(self, place: int) -> DenseAgent:
+        genome = self._winners.genomes[place]
+        # What has not changed, such as a frozen layer, gets back the digits that float32 dropped.
+        genome = np.where(genome == self._origin.astype(np.float32), self._origin, genome)
+        return DenseAgent(self._winners.names[place], self._game, self._shape, genome, self._source)
+
+    def start_from(self, agent: Agent) -> None:
+        assert isinstance(agent, DenseAgent)
+        if agent.shape != self._shape or agent.game.senses != self._game.senses:
+            raise InputError(f"evolve.hidden, and the sensors and controls, must be those of {agent.name}")
+        self._origin[:], self._source, self._winners.genomes[:] = agent.genome, agent.source, agent.genome
+        self._method.start_from(agent.genome)
+
+    def state(self) -> Arrays:
+        return {name: array.copy() for name, array in self._live_state().items()} | as_arrays(
+            {"source": self._source}
+        )
+
+    def restore(self, state: Arrays) -> None:
+        for name, array in self._live_state().items():
+            array[...] = state[name]
+        self._source = state["source"].tobytes()
+
+    def _live_state(self) -> Arrays:
+        counts = {"generations": self._generations, "steps": self._steps, "test_steps": self._test_steps}
+        parts = {"evolve": {**counts, "origin": self._origin}, "method": self._method.state()}
+        return flattened(parts | {"winners": self._winners.state()})
