@@ -59,7 +59,7 @@ def network_file(path, **changes):
 def test_ranks_and_fitness_are_the_games():
     assert ranks(np.array([5, 1, 5, np.nan, 3])).tolist() == [1, 0, 1, 0, 0.5]
     assert ranks(np.array([2, 2, np.nan])).tolist() == [0.5, 0.5, 0]
-    table = np.zeros((3, 1, 1, len(FUSED.metrics)))
+    table = np.ones((3, 1, 1, len(FUSED.metrics)))
     for name, values in {"score": [1, 2, 3], "best_lap": [8, 9, np.nan], "collisions": [0, 0, 7]}.items():
         table[:, 0, 0, FUSED.metrics.index(name)] = values
     fitness = Fitness(FUSED, {"score": 4, "Best-Lap": 2, "collisions": -3, "novelty": 1})

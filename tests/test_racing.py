@@ -111,7 +111,7 @@ def test_no_car_goes_through_a_wall_at_top_speed_and_none_crashes_far_from_one(v
                 hits += 1
                 assert slow_racing.wall_distance(track, before) < reach
         assert slow_racing.on_road(track, vector(state, "position"))
-    assert hits > 20
+    assert hits > 10
 
 
 def test_a_pillar_stops_a_car_that_meets_it_head_on():

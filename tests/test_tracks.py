@@ -89,7 +89,7 @@ def test_slanted_ports_give_a_smooth_line():
 def test_a_ledge_at_a_seam_faces_the_wider_tile():
     track = BUILT_IN["oval"]()
     (ledge,) = track.walls[(track.walls[..., 0] == 768).all(1) & (track.walls[..., 1] < 768).all(1)]
-    assert ledge.tolist() == [[768, 384 - 112], [768, 384 - 96]]
+    assert ledge.tolist() == [[768, 384 + 96], [768, 384 + 112]]
 
 
 def test_real_tracks(data):
@@ -208,7 +208,7 @@ def test_geojson_and_a_missing_width(tmp_path):
         (b'{"type": "LineString", "coordinates": [[500000, 4000000], [1, 2]]}', "not longitudes"),
         (b"", "not a track"),
         (table().replace("7.5", "wide", 9).replace("wide", "7.5", 8), "line 10, column 3: 'wide'"),
-        (table().replace("7.5", "-7.5"), "not positive"),
+        (table(ELLIPSE * (1, 1, -1, 1)), "not positive"),
         (table(mark=";").replace("7.5", "7,5"), "a comma on line"),
         (table(np.ones((9, 7)), "s_m,x_m,y_m,psi_rad,kappa_radpm,vx_mps,ax_mps2"), "race line"),
         (table(ELLIPSE[:, :3], ""), "3 columns"),

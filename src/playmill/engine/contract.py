@@ -112,8 +112,16 @@ class Groups:
     actions: int
 
 
-TRIAL = np.dtype([("genome", np.int64), ("scenario", np.int64), ("stream", np.uint64)])
-"""One episode of one network. A game with a fixed start keeps it for stream 0, and jitters it for others."""
+TRIAL = np.dtype(
+    [
+        ("genome", np.int64),
+        ("scenario", np.int64),
+        ("stream", np.uint64),  # a game with a fixed start keeps it for 0, and jitters it for others
+        ("place", np.float64),  # where a game has a course, the share of it that the start skips
+        ("limit", np.int64),  # and the steps after which it may be cut short
+    ]
+)
+"""One episode of one network."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,8 +152,8 @@ class Fused:
     """Such as tracks."""
     times: tuple[str, ...] = ()
     """Metrics that are better when shorter."""
-    rewards: Mapping[str, int] = field(default_factory=dict)
-    """The metrics that make for fitness by default, with their weights. Without any, the return."""
+    of_whole_episodes: tuple[str, ...] = ()
+    """Metrics that a trial with a `place` or a `limit` may have no chance to earn."""
     qualifier: str | None = None
     """A metric that is 1 or 0. A winner is first of all one that earns it in every trial."""
     records: Mapping[str, str] = field(default_factory=dict)

@@ -50,8 +50,8 @@ def gather(array: np.ndarray, index: Number) -> Number:
 
 
 def by_lane(value: Number) -> Any:
-    """Lanes that can be indexed, until the function that calls this returns."""
-    return value
+    """A copy that can be indexed and written, until the function that calls this returns."""
+    return np.array(value, ndmin=1)
 
 
 def filled(like: Number, value: Number) -> Number:
@@ -292,6 +292,6 @@ _register(load_like, lambda like, array, row: _of(array.dtype, _count(like)), _l
 _register(span, lambda array, start, count: Lanes(array.dtype, count.literal_value), _loader(0, False))
 _register(store, lambda array, value, row=None: types.void, _store)
 _register(gather, lambda array, index: _of(array.dtype, _count(index)), _gather)
-_register(by_lane, lambda value: types.CPointer(value.dtype), _by_lane)
+_register(by_lane, lambda value: types.CPointer(value.dtype if isinstance(value, Lanes) else value), _by_lane)
 _register(least, lambda value: value.dtype, _least)
 _register(true_lanes, lambda condition: types.int64, _true_lanes)

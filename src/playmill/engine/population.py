@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import FEATURES, TRIAL, Continuous, Record
@@ -17,6 +18,8 @@ from playmill.engine.threads import run_all
 
 Array = np.ndarray
 _FREE, _RETIRED = -1, -2
+_LANE = np.dtype([("trial", np.int64), ("steps", np.int64)])
+_WATCHED_TRIALS, _SAMPLES, _STEPS_PER_SAMPLE = 4, 128, 16
 
 
 def network_for(game: Game, shape: Sequence[int], lanes: int) -> LaneNetwork:
@@ -34,6 +37,7 @@ def trials_of(genomes: int, scenarios: Sequence[int] | Array, repeats: int, seed
     trials = np.zeros((genomes, len(scenarios), repeats), TRIAL)
     trials["genome"], trials["scenario"] = np.arange(genomes)[:, None, None], np.array(scenarios)[:, None]
     trials["stream"][..., int(exact) :] = derive(seed, np.arange(int(exact), repeats), Purpose.GAME)
+    trials["limit"] = np.iinfo(np.int32).max
     return trials
 
 
@@ -47,6 +51,11 @@ class Evaluator:
             fused.start, fused.sense, fused.act, fused.running, fused.report, number_of(game)
         )
         self._desks: list[tuple[Any, LaneNetwork]] = []
+        self._samples = np.empty((_WATCHED_TRIALS, _SAMPLES, shape[0]))
+
+    def inputs_seen(self) -> Array:
+        """[samples, inputs], from the first few trials of the last run."""
+        return self._samples[~np.isnan(self._samples[..., 0])]
 
     def run(self, genomes: Array, trials: Array) -> Array:
         """[*trials.shape, metrics], for genomes of [genomes, parameters]."""
@@ -56,9 +65,21 @@ class Evaluator:
             self._desks.append((fused.new_pack(), network_for(self.game, self._shape, fused.lanes)))
         metrics = np.empty((trials.size, len(fused.metrics)))
         genomes = np.ascontiguousarray(genomes, number_of(self.game))
-        job = partial(self._kernel, self.game.params, genomes, trials.ravel(), ticket, metrics)
-        run_all([partial(job, *desk, np.full(fused.lanes, _FREE)) for desk in self._desks[:threads]])
+        job = partial(self._kernel, self.game.params, genomes, trials.ravel(), ticket, metrics, self._samples)
+        self._samples[:] = np.nan
+        run_all([partial(job, *desk, np.full(fused.lanes, _FREE, _LANE)) for desk in self._desks[:threads]])
         return metrics.reshape(*trials.shape, -1)
+
+
+@register_jitable
+def _watch(lanes: Array, inputs: Array, samples: Array) -> None:
+    for index, lane in enumerate(lanes):
+        if 0 <= lane.trial < _WATCHED_TRIALS:
+            if lane.steps % _STEPS_PER_SAMPLE == 0:
+                sample = samples[lane.trial, lane.steps // _STEPS_PER_SAMPLE % _SAMPLES]
+                for row in range(len(sample)):
+                    sample[row] = inputs[row * len(lanes) + index]
+            lane.steps += 1
 
 
 @cache
@@ -73,27 +94,27 @@ def _kernel(
         trials: Array,
         ticket: Array,
         metrics: Array,
+        samples: Array,
         pack: Any,
         network: LaneNetwork,
-        in_lane: Array,
+        lanes: Array,
     ) -> None:
-        busy = len(in_lane)
+        busy = len(lanes)
         while True:
-            for lane in range(len(in_lane)):
-                while in_lane[lane] != _RETIRED and not running(pack, params, lane):
-                    if in_lane[lane] != _FREE:
-                        report(pack, params, lane, metrics[in_lane[lane]])
-                    in_lane[lane] = take_ticket(ticket)
-                    if in_lane[lane] >= len(trials):
-                        in_lane[lane] = _RETIRED
-                        busy -= 1
+            for index, lane in enumerate(lanes):
+                while lane.trial != _RETIRED and not running(pack, params, index):
+                    if lane.trial != _FREE:
+                        report(pack, params, index, metrics[lane.trial])
+                    lane.trial, lane.steps = take_ticket(ticket), 0
+                    if lane.trial >= len(trials):
+                        lane.trial, busy = _RETIRED, busy - 1
                     else:
-                        trial = trials[in_lane[lane]]
-                        set_lane(network, lane, genomes[trial.genome])
-                        start(pack, params, lane, trial)
+                        set_lane(network, index, genomes[trials[lane.trial].genome])
+                        start(pack, params, index, trials[lane.trial])
             if not busy:
                 return
             sense(pack, params, network.units)
+            _watch(lanes, network.units, samples)
             forward(network)
             act(pack, params, network.actions)
 

@@ -19,6 +19,8 @@ from playmill.runs.config import LEARNERS, RunConfig
 Layer = dict[str, Any]
 MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
 _BUDGET = ("time", "steps", "generations")
+# The noise that suits a new network would undo a trained one.
+_GENTLE_MUTATION = 0.2
 
 
 def read_toml(path: Path) -> Layer:
@@ -97,7 +99,7 @@ def _brought_by(source: str, learner: str, game: Game) -> Layer:
     """A trained agent brings its own network, senses and vehicle, and needs no easy start."""
     agent = load(source, game if source in bot_names(game) else None)
     if isinstance(agent, DenseAgent) and learner == "evolve":
-        network: Layer = {"hidden": agent.shape[1:-1]}
+        network: Layer = {"hidden": agent.shape[1:-1], "mutation": _GENTLE_MUTATION}
     elif isinstance(agent, NetworkAgent) and learner != "evolve":
         settings = agent.network.settings
         network = {"network": settings.model_dump(exclude=set() if settings.critic else {"critic"})}

@@ -18,13 +18,16 @@ from playmill.games.racing.tracks.loading import each_name, load_track
 from playmill.games.racing.tracks.track import Track
 from playmill.games.racing.vehicles import CONTROLS, VEHICLES, Wheel
 
-# By default an episode is a lap at this share of the top speed, and these seconds more.
-_SLOW_LAP, _SPARE_SECONDS = 0.4, 10
-
 
 def tracks_of(options: Options, files: Mapping[str, bytes]) -> list[tuple[str, Track]]:
     names = each_name(options.track)
     return [(name, load_track(name, files.get(name), options.width, options.scale)) for name in names]
+
+
+def _usual_ticks(track: Track, top_speed: float) -> int:
+    """Time for a cautious lap: half of the top speed, a second more for each radian, and five to start."""
+    turning = np.linalg.norm(np.diff(track.tangents, axis=0), axis=1).sum()
+    return TICKS_PER_SECOND * round(2 * track.length / top_speed + turning + 5)
 
 
 def params_of(options: Options, tracks: list[Track]) -> Params:
@@ -40,9 +43,8 @@ def params_of(options: Options, tracks: list[Track]) -> Params:
     race = np.array([(*numbers.values(), *np.transpose(vehicle.surfaces), *chosen)], kind)[0]
     wheels = np.array(list(vehicle.wheels), fields(number, *Wheel._fields))
     fans, body_sensors, road_sensors = sensor_tables(options.sensors, number)
-    seconds = [track.length / (_SLOW_LAP * vehicle.top_speed) + _SPARE_SECONDS for track in tracks]
-    ticks = [options.ticks or TICKS_PER_SECOND * round(each) for each in seconds]
-    course = course_of(tracks, ticks, fans["reach"].max(initial=0), number)
+    ticks = [options.ticks or _usual_ticks(track, vehicle.top_speed) for track in tracks]
+    course = course_of(tracks, ticks, fans["lengths"].max(initial=0), number)
     return Params(race, wheels, fans, body_sensors, road_sensors, course)
 
 
@@ -87,7 +89,7 @@ def define(options: Options, files: Mapping[str, bytes] | None = None) -> Game:
             outputs=tuple(map(CONTROLS.index, options.outputs)),
             scenarios=names,
             times=("best_lap", "best_clean_lap"),
-            rewards={"score": 1, "best_lap": 1},
+            of_whole_episodes=("best_lap", "best_clean_lap", "finished", "laps"),
             qualifier="finished",
             records={"fastest": "best_lap", "clean": "best_clean_lap"},
         ),

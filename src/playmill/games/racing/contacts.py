@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from playmill.engine.contract import Record
 from playmill.engine.elementary import ONE, ZERO, f
-from playmill.engine.lanes import Number, maximum, minimum, sqrt, true_lanes
+from playmill.engine.lanes import Number, sqrt, true_lanes
 from playmill.engine.primitives import lowest_bit
 from playmill.engine.vectors import (
     BLOCK,
@@ -23,7 +23,7 @@ from playmill.engine.vectors import (
     unrotated,
 )
 from playmill.games.racing.layout import MAX_CONTACTS, Course, Params
-from playmill.games.racing.road import before, unit, walls_from
+from playmill.games.racing.road import before, spans_meet, unit, walls_from
 
 _CORNERS = ((-ONE, -ONE), (ONE, -ONE), (ONE, ONE), (-ONE, ONE))
 _SIDES = ((-ONE, ZERO), (ONE, ZERO), (ZERO, -ONE), (ZERO, ONE))
@@ -45,10 +45,8 @@ def _overlapping(course: Course, first: int, last: int, box: Box) -> int:
     start, end = walls_from(course, first, centre)
     start, end = unrotated(start, right), unrotated(end, right)
     step = end - start
-    across = (minimum(start.x, end.x) <= half.x) & (maximum(start.x, end.x) >= -half.x)
-    along = (minimum(start.y, end.y) <= half.y) & (maximum(start.y, end.y) >= -half.y)
     near = abs(cross(start, step)) <= half.x * abs(step.y) + half.y * abs(step.x)
-    return before(last, first, true_lanes(across & along & near))
+    return before(last, first, true_lanes(spans_meet(start, end, half * -ONE, half) & near))
 
 
 @register_jitable

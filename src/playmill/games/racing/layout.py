@@ -43,9 +43,19 @@ def fields(kind: Any, *names: str, shape: tuple[int, ...] = ()) -> list[tuple[An
 def cars_dtype(lanes: int, number: type) -> np.dtype:
     log = [
         *fields(np.int32, "status", "track", "station", "ticks", "updates", "laps", "circuits", "lap_update"),
-        *fields(np.int32, "collisions", "idle_updates", "drift_updates"),
+        *fields(np.int32, "limit", "collisions", "idle_updates", "drift_updates"),
         *fields(np.bool_, "behind", "touched", "touched_in_lap"),
-        *fields(number, "along", "score", "best_lap", "best_clean_lap", "last_speed", "last_throttle", *SUMS),
+        *fields(
+            number,
+            "first_along",
+            "along",
+            "score",
+            "best_lap",
+            "best_clean_lap",
+            "last_speed",
+            "last_throttle",
+            *SUMS,
+        ),
         *fields(number, "recent_scores", shape=(IDLE_WINDOW,)),
     ]
     contact = [

@@ -36,9 +36,7 @@ class Options(Settings):
     """Repeated trials start up to this many pixels off the mark, each way."""
     precision: Literal["float32", "float64"] = "float32"
     """float64, with an exact tanh, is slower and as the game runs a network."""
-    sensors: tuple[Sensor, ...] = Field(
-        DEFAULT_SENSORS, min_length=1, max_length=MAX_SENSORS, validate_default=True
-    )
+    sensors: tuple[Sensor, ...] = Field(DEFAULT_SENSORS, min_length=1, max_length=MAX_SENSORS)
     """A network's inputs."""
     controls: tuple[Control, ...] | None = Field(None, min_length=1)
     """An evolved network's outputs. By default, all that the vehicle has."""

@@ -1,13 +1,26 @@
 """Where a point is on a track: its tile, its place along the centre line, and the walls around it."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.contract import Record
 from playmill.engine.elementary import HALF, ONE, ZERO, clamp, f
-from playmill.engine.lanes import Number, floor, gather, least, minimum, span, sqrt, true_lanes, where
+from playmill.engine.lanes import (
+    Number,
+    floor,
+    gather,
+    least,
+    maximum,
+    minimum,
+    span,
+    sqrt,
+    true_lanes,
+    where,
+)
 from playmill.engine.primitives import lowest_bit
-from playmill.engine.vectors import BLOCK, Vec, dot, lane_vector, length, vector_block
+from playmill.engine.vectors import BLOCK, Vec, cross, dot, lane_vector, length, vector_block
 from playmill.games.racing.layout import PADDING, POINTS_PER_STATION, TILE, Course
 
 _PLACES = np.arange(BLOCK, dtype=np.float32)
@@ -47,18 +60,28 @@ def _squared_distances(array: np.ndarray, start: int, point: Vec) -> Number:
 
 
 @register_jitable
-def locate(course: Course, station: int, point: Vec) -> tuple[int, Number]:
-    """The nearest place on the centre line within about 450 px of a station: a point, and a share of the
-    way to the next."""
+def nearest_station(course: Course, station: int, point: Vec) -> int:
+    """Among those within about 450 px of `station`."""
     first = station - BLOCK + 1
     earlier = _squared_distances(course.stations, first, point)
     later = _squared_distances(course.stations, first + BLOCK, point)
     nearest = least(minimum(earlier, later))
     # The last bit keeps even a NaN within the arrays.
     found = true_lanes(earlier == nearest) | true_lanes(later == nearest) << BLOCK | 1 << 2 * BLOCK
-    first = (first + lowest_bit(found)) * POINTS_PER_STATION - BLOCK // 2
+    return first + lowest_bit(found)
+
+
+@register_jitable
+def nearest_point(course: Course, station: int, point: Vec) -> int:
+    """Of the centre line, around the nearest station."""
+    first = station * POINTS_PER_STATION - BLOCK // 2
     around = _squared_distances(course.points, first, point)
-    index = first + lowest_bit(true_lanes(around == least(around)) | 1 << BLOCK)
+    return first + lowest_bit(true_lanes(around == least(around)) | 1 << BLOCK)
+
+
+@register_jitable
+def nearest_place(course: Course, index: int, point: Vec) -> tuple[int, Number]:
+    """Beside the nearest point: a point, and a share of the way to the next."""
     index -= _lead(course, index, point) < ZERO
     lead, next_lead = _lead(course, index, point), _lead(course, index + 1, point)
     return index, clamp(lead / (lead - next_lead), ZERO, ONE)
@@ -118,6 +141,13 @@ def walls_from(course: Course, first: int, point: Vec) -> tuple[Vec, Vec]:
 
 
 @register_jitable
+def spans_meet(start: Vec, end: Vec, low: Vec, high: Vec) -> Any:
+    """Whether each wall's bounding box meets the box from `low` to `high`."""
+    across = (minimum(start.x, end.x) <= high.x) & (maximum(start.x, end.x) >= low.x)
+    return across & (minimum(start.y, end.y) <= high.y) & (maximum(start.y, end.y) >= low.y)
+
+
+@register_jitable
 def before(end: int, first: int, bits: int) -> int:
     """The bits of a block that starts at `first`, less those from `end` on."""
     return bits & ((1 << min(end - first, BLOCK)) - 1)
@@ -132,6 +162,21 @@ def wall_distance(course: Course, station: int, point: Vec) -> Number:
         in_range = span(_PLACES, 0, BLOCK) < f(nearby.touch_to - first)
         nearest = minimum(least(where(in_range, dot(offset, offset), nearest)), nearest)
     return sqrt(nearest)
+
+
+@register_jitable
+def has_room(course: Course, station: int, point: Vec, radius: Number) -> bool:
+    """Whether a point is on the road, with no wall within `radius`. A centre line may run through islands."""
+    nearby, nearest, facing = course.nearby[station], f(np.inf), False
+    for wall in range(nearby.touch_from, nearby.touch_to):
+        start, end = (
+            lane_vector(course.wall_starts, wall) - point,
+            lane_vector(course.wall_ends, wall) - point,
+        )
+        distance = length(nearest_on(start, end - start))
+        if distance < nearest:
+            nearest, facing = distance, cross(start, end) > ZERO
+    return facing and nearest > radius
 
 
 @register_jitable

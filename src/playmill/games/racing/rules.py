@@ -14,22 +14,27 @@ from playmill.games.racing.bounce import bounce
 from playmill.games.racing.contacts import find_contacts
 from playmill.games.racing.layout import DRIVING, OUT, POINTS_PER_STATION, TICKS_PER_UPDATE, TIME_UP, Params
 from playmill.games.racing.physics import accelerate, move
+from playmill.games.racing.road import distance_along, has_room
 from playmill.games.racing.sensors import sense
 from playmill.games.racing.vehicles import CONTROLS, MAX_WHEELS
 
 Array = np.ndarray
 LOWEST = (-1.0, -1.0, 0.0, -1.0, 0.0)
 """Of each control; the highest is 1. As in the game, a negative brake pushes."""
+_CLEAR_STATIONS = 6
 
 
 @register_jitable
-def _spawn(cars: Record, params: Params, lane: int, track_index: int, offset: Vec) -> None:
+def _spawn(cars: Record, params: Params, lane: int, track_index: int, station: int, offset: Vec) -> None:
     log, course, still = cars.logs[lane], params.course, Vec(ZERO, ZERO)
     track = course.tracks[track_index]
     clear_state(log)
-    log.status, log.track, log.station = DRIVING, track_index, track.first_station
+    log.status, log.track, log.station = DRIVING, track_index, station
+    log.limit = track.ticks
     log.best_lap = log.best_clean_lap = np.inf
-    first = track.first_station * POINTS_PER_STATION
+    first = station * POINTS_PER_STATION
+    log.along = log.first_along = distance_along(track, first, ZERO)
+    log.behind = track.closed and log.along > 0
     position, right = (
         lane_vector(course.points, first) + offset,
         quarter_turn(lane_vector(course.tangents, first)),
@@ -52,10 +57,32 @@ def _spawn(cars: Record, params: Params, lane: int, track_index: int, offset: Ve
 
 
 @register_jitable
+def _clear_station(params: Params, track_index: int, place: float) -> int:
+    """The last one up to that share of the track where a car stands free, and has road ahead."""
+    course, track = params.course, params.course.tracks[track_index]
+    station, clear = track.first_station + np.int64(place * track.stations), 0
+    while station > track.first_station:
+        point = lane_vector(course.stations, station)
+        clear = (
+            clear + 1
+            if has_room(course, station, point, params.race.half_length + params.race.half_width)
+            else 0
+        )
+        if clear == _CLEAR_STATIONS:
+            break
+        station -= 1
+    return station
+
+
+@register_jitable
 def start(cars: Record, params: Params, lane: int, trial: Record) -> None:
     cars.stream, jitter = trial.stream, params.race.jitter * f(trial.stream != 0)
     across, down = random_unit(cars), random_unit(cars)
-    _spawn(cars, params, lane, trial.scenario, Vec(across + across - ONE, down + down - ONE) * jitter)
+    station = _clear_station(params, trial.scenario, trial.place)
+    _spawn(
+        cars, params, lane, trial.scenario, station, Vec(across + across - ONE, down + down - ONE) * jitter
+    )
+    cars.logs[lane].limit = min(cars.logs[lane].limit, trial.limit)
 
 
 @register_jitable
@@ -82,7 +109,7 @@ def _keep_time(cars: Record, params: Params, lane: int) -> None:
     # The game updates before every sixth tick, and so after the fifth.
     if log.ticks + 1 == TICKS_PER_UPDATE * (log.updates + 1):
         scoring.update(cars, params, lane)
-    if log.status == DRIVING and log.ticks >= params.course.tracks[log.track].ticks:
+    if log.status == DRIVING and log.ticks >= log.limit:
         log.status = TIME_UP
 
 
@@ -107,7 +134,8 @@ def act(cars: Record, params: Params, actions: Array) -> None:
 
 @register_jitable
 def reset(state: Record, params: Params) -> None:
-    _spawn(state, params, 0, random_below(state, len(params.course.tracks)), Vec(ZERO, ZERO))
+    track = random_below(state, len(params.course.tracks))
+    _spawn(state, params, 0, track, params.course.tracks[track].first_station, Vec(ZERO, ZERO))
 
 
 @register_jitable

@@ -33,7 +33,8 @@ METRICS = (
 def update(cars: Record, params: Params, lane: int) -> None:
     log, course, position = cars.logs[lane], params.course, lane_vector(cars.position, lane)
     track = course.tracks[log.track]
-    index, share = road.locate(course, log.station, position)
+    index = road.nearest_point(course, road.nearest_station(course, log.station, position), position)
+    index, share = road.nearest_place(course, index, position)
     log.touched_in_lap |= log.touched
     log.collisions, log.touched = log.collisions + log.touched, False
     _advance(log, track, road.distance_along(track, index, share))
@@ -61,7 +62,10 @@ def _advance(log: Record, track: Record, along: Number) -> None:
     elif along < ZERO and track.closed:
         along, log.behind = along + track.length, True
         log.circuits -= 1
-    log.along, log.score = along, (f(log.circuits) * track.length + along) * f(SCORE_PER_PIXEL)
+    log.along, log.score = (
+        along,
+        (f(log.circuits) * track.length + along - log.first_along) * f(SCORE_PER_PIXEL),
+    )
 
 
 @register_jitable

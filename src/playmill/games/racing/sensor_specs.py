@@ -101,20 +101,18 @@ class Sensor(Settings):
         return cls.parse({"type": kind, **own}, prefix)
 
 
+# Dense ahead, or a pillar hides between two rays; and looking far enough to brake for a hairpin or for ice.
 DEFAULT_SENSORS = (
     *(
-        {"type": "raycast", "degrees": each}
-        for each in (-135, -90, -60, -35, -20, -10, 0, 10, 20, 35, 60, 90, 135)
+        Sensor(type="raycast", degrees=each)
+        for each in (-90, -60, -38, -22, -12, -5, 0, 5, 12, 22, 38, 60, 90)
     ),
     *(
-        "velocityFront",
-        "velocitySide",
-        "angularVelocity",
-        "correctDirection",
-        "trackCurvature",
-        "grip",
-        "boostCapacity",
+        Sensor(type=each)
+        for each in ("velocityFront", "velocitySide", "angularVelocity", "grip", "trackCurvature")
     ),
+    Sensor(type="trackCurvature", near=400, far=1400),
+    Sensor(type="grip", y=-300),
 )
 
 
@@ -133,7 +131,7 @@ def sensor_tables(sensors: Sequence[Sensor], number: type) -> tuple[np.ndarray, 
         ("lengths", number, (BLOCK,)),
         ("rows", np.int32, (BLOCK,)),
         ("count", np.int32),
-        ("reach", number),
+        ("bounds", number, (2, 2)),  # of the rays about the car: x and y, each from low to high
     ]
     fans = np.zeros(-(-len(rays) // BLOCK), np.dtype(fan, align=True))
     for index, each in enumerate(fans):
@@ -141,11 +139,8 @@ def sensor_tables(sensors: Sequence[Sensor], number: type) -> tuple[np.ndarray, 
         count, angles = len(rows), np.radians(degrees)
         # Rounded, so that every maths library gives the same, and a right angle is exact.
         each["directions"][:, :count] = np.round([np.sin(angles), -np.cos(angles)], 12)
-        each["lengths"][:count], each["rows"][:count], each["count"], each["reach"] = (
-            lengths,
-            rows,
-            count,
-            max(lengths),
-        )
+        each["lengths"][:count], each["rows"][:count], each["count"] = lengths, rows, count
+        tips = each["directions"] * each["lengths"]
+        each["bounds"] = np.column_stack([tips.min(1, initial=0) - 1, tips.max(1, initial=0) + 1])
     single = np.dtype([*fields(np.int32, "row", "kind"), *fields(number, "first", "second")])
     return fans, np.array(body, single), np.array(road, single)

@@ -18,7 +18,17 @@ from playmill.engine.lanes import (
     where,
 )
 from playmill.engine.primitives import lowest_bit
-from playmill.engine.vectors import BLOCK, Vec, cross, dot, lane_vector, length, load_vector, rotated
+from playmill.engine.vectors import (
+    BLOCK,
+    Vec,
+    cross,
+    dot,
+    lane_vector,
+    length,
+    load_vector,
+    rotated,
+    unrotated,
+)
 from playmill.games.racing import road
 from playmill.games.racing.layout import DRIVING, Course, Params
 from playmill.games.racing.physics import front_of
@@ -31,15 +41,12 @@ Array = np.ndarray
 def sense(cars: Record, params: Params, out: Array) -> None:
     for sensor in params.body_sensors:
         store(out, clamp(_body_value(cars, params, sensor), -ONE, ONE), sensor.row)
-    lanes = len(cars.logs)
-    for lane in range(lanes):
-        if lanes == 1 or cars.logs[lane].status == DRIVING:
+    for lane in range(len(cars.logs)):
+        if len(cars.logs) == 1 or cars.logs[lane].status == DRIVING:
             for fan in params.fans:
                 _cast(cars, params.course, lane, fan, out)
-    # Apart from the rays' loop, whose mispredicted ends would keep these cars from overlapping.
-    for lane in range(lanes if len(params.road_sensors) else 0):
-        if lanes == 1 or cars.logs[lane].status == DRIVING:
-            _read_road(cars, params, lane, out)
+    if len(params.road_sensors):
+        _sense_road(cars, params, out)
 
 
 @register_jitable
@@ -70,12 +77,13 @@ def _body_value(cars: Record, params: Params, sensor: Record) -> Number:
 def _cast(cars: Record, course: Course, lane: int, fan: Record, out: Array) -> None:
     """First the walls are in lanes, to find those that face the car within reach; then the rays are."""
     position, nearby = lane_vector(cars.position, lane), course.nearby[cars.logs[lane].station]
-    rays = rotated(load_vector(fan.directions), lane_vector(cars.right, lane))
-    closeness = filled(rays.x, ZERO)
+    right, rays = lane_vector(cars.right, lane), load_vector(fan.directions)
+    low, high, closeness = lane_vector(fan.bounds, 0), lane_vector(fan.bounds, 1), filled(rays.x, ZERO)
     for first in range(nearby.see_from, nearby.see_to, BLOCK):
         start, end = road.walls_from(course, first, position)
-        area, offset = cross(start, end), road.nearest_on(start, end - start)
-        wanted = (area > ZERO) & (dot(offset, offset) < fan.reach * fan.reach)
+        start, end = unrotated(start, right), unrotated(end, right)
+        area = cross(start, end)
+        wanted = (area > ZERO) & road.spans_meet(start, end, low, high)
         bits = road.before(nearby.see_to, first, true_lanes(wanted))
         start_x, start_y, end_x, end_y = by_lane(start.x), by_lane(start.y), by_lane(end.x), by_lane(end.y)
         inverse_area = by_lane(ONE / area)
@@ -92,12 +100,30 @@ def _cast(cars: Record, course: Course, lane: int, fan: Record, out: Array) -> N
 
 
 @register_jitable
-def _read_road(cars: Record, params: Params, lane: int, out: Array) -> None:
+def _sense_road(cars: Record, params: Params, out: Array) -> None:
+    """Each stage waits on the last, so all cars go through one before the next, and their waits overlap."""
+    course, like, wanted, count = params.course, load(cars.spin), by_lane(load(cars.spin)), 0
+    xs, ys, found, shares = by_lane(like), by_lane(like), by_lane(like), by_lane(like)
+    for lane in range(len(cars.logs)):
+        wanted[count] = lane
+        count += len(cars.logs) == 1 or cars.logs[lane].status == DRIVING
+    for n in range(count):
+        lane = np.int32(wanted[n])
+        xs[n], ys[n] = road.toward_chord(course, cars.first_tile[lane], lane_vector(cars.position, lane))
+    for n in range(count):
+        found[n] = road.nearest_station(course, cars.logs[np.int32(wanted[n])].station, Vec(xs[n], ys[n]))
+    for n in range(count):
+        found[n] = road.nearest_point(course, np.int32(found[n]), Vec(xs[n], ys[n]))
+    for n in range(count):
+        found[n], shares[n] = road.nearest_place(course, np.int32(found[n]), Vec(xs[n], ys[n]))
+    for n in range(count):
+        _read_road(cars, params, np.int32(wanted[n]), np.int32(found[n]), shares[n], out)
+
+
+@register_jitable
+def _read_road(cars: Record, params: Params, lane: int, index: int, share: Number, out: Array) -> None:
     course, log, position = params.course, cars.logs[lane], lane_vector(cars.position, lane)
     track = course.tracks[log.track]
-    index, share = road.locate(
-        course, log.station, road.toward_chord(course, cars.first_tile[lane], position)
-    )
     for sensor in params.road_sensors:
         if sensor.kind == Kind.distanceFromWall:
             value = road.wall_distance(course, log.station, position) / sensor.first

@@ -120,7 +120,11 @@ class StrategyFitter(Fitter):
         # A seat that follows its policy reaches each state as often as the average should weigh it.
         settings, offered = self._settings, ~log.nodes["own"]
         if settings.variant == "baseline":
-            offered = random.random(len(offered)) < settings.baseline.strategy_share
+            lengths = log.traversals["nodes"]
+            brisk = lengths <= np.quantile(lengths, 1 - settings.baseline.longest_share)
+            offered = (random.random(len(offered)) < settings.baseline.strategy_share) & brisk[
+                log.nodes["traversal"]
+            ]
         self.reservoir.add(log, log.odds, offered, settings.discounts.of_strategies(round), random)
 
     def _scales(self) -> tuple[Array, Array]:

@@ -73,6 +73,9 @@ class BaselineSettings(Settings):
     """The regrets' weight in the loss, beside the baseline's 1."""
     strategy_share: float = Field(0.125, gt=0, le=1)
     """The share of decisions that are offered to the strategy reservoir."""
+    longest_share: float = Field(0.0, ge=0, lt=1)
+    """The share of games, the longest, that are not. Only policies that stall reach late turns, so an
+    average over all games learns that a game which has gone on for long should go on."""
     reward: RewardSettings = RewardSettings()
 
 

@@ -23,10 +23,11 @@ class Fitness:
     def __init__(self, fused: Fused, rewards: Mapping[str, int]) -> None:
         self._metrics, self._times = fused.metrics, np.isin(fused.metrics, fused.times)
         self._weights = {}
-        for name, weight in (rewards or fused.rewards or {fused.metrics[0]: 1}).items():
+        for name, weight in (rewards or {fused.metrics[0]: 1}).items():
             if (plain := name.lower().replace("-", "_").replace(" ", "_")) not in (*fused.metrics, NOVELTY):
                 raise unknown("reward", name, (*fused.metrics, NOVELTY))
             self._weights[plain] = weight
+        self.needs_whole_episodes = any(map(self._weights.get, fused.of_whole_episodes))
         self._total = sum(map(abs, self._weights.values()))
         if not self._total:
             raise InputError("evolve.rewards: every weight is 0")

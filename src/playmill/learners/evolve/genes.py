@@ -43,11 +43,10 @@ class Genes:
         spreads, kept = (each.astype(np.float32) for each in (spreads * self.free, 1 - decay * self.free))
         _mutate(parents, whose, self._noise, draws, spreads, kept, out)
 
-    def moments(self, draws: Array, first: Array, second: Array) -> Array:
-        """The draws' noise, summed with the weights `first`; and its square less 1, with `second`."""
-        sums = np.zeros((2, self.count), np.float32)
-        _add_moments(self._noise, draws, first.astype(np.float32), second.astype(np.float32), *sums)
-        return sums * self.free
+    def summed(self, draws: Array, weights: Array) -> Array:
+        """The draws' noise."""
+        _add_noise(self._noise, draws, weights.astype(np.float32), total := np.zeros(self.count, np.float32))
+        return total * self.free
 
 
 @Kernel
@@ -62,11 +61,8 @@ def _mutate(
 
 
 @Kernel
-def _add_moments(
-    table: Array, draws: Array, first: Array, second: Array, firsts: Array, seconds: Array
-) -> None:
+def _add_noise(table: Array, draws: Array, weights: Array, total: Array) -> None:
     for index in range(len(draws)):
-        noise, weight, square_weight = table[draws[index] :], first[index], second[index]
-        for place in range(len(firsts)):
-            firsts[place] += weight * noise[place]
-            seconds[place] += square_weight * (noise[place] * noise[place] - np.float32(1))
+        noise, weight = table[draws[index] :], weights[index]
+        for place in range(len(total)):
+            total[place] += weight * noise[place]

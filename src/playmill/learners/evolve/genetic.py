@@ -70,6 +70,6 @@ class Genetic:
         cuts = random.integers(self._genes.count, size=(count, 1))
         return np.where(np.arange(self._genes.count) < cuts, first, second)
 
-    def learn(self, genomes: Array, fitness: Array, random: np.random.Generator) -> None:
+    def learn(self, genomes: Array, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
         self._parents[:] = genomes[select(fitness, self._settings.selection, len(self._parents), random)]
         self._elites[:], self._begun[...] = genomes[select(fitness, "best", len(self._elites), random)], True

@@ -61,13 +61,10 @@ class Evolution:
         with timed(metrics, "breed"):
             self._method.breed(genomes, progress, random)
         with timed(metrics, "play"):
-            luck = (seed, False) if settings.vary_starts else (self._seed, True)
-            table = self._evaluator.run(
-                genomes, trials_of(len(genomes), self._scenarios(), settings.tries, *luck)
-            )
+            table = self._evaluator.run(genomes, self._trials(seed, random))
         with timed(metrics, "select"):
             fitness = self._fitness.of(genomes, table)
-            self._method.learn(genomes, fitness, random)
+            self._method.learn(genomes, fitness, self._evaluator.inputs_seen(), random)
         self._steps += int(table[..., -1].sum())
         if self._test_steps <= settings.test_share * self._steps:
             with timed(metrics, "test"):
@@ -76,6 +73,14 @@ class Evolution:
             self._test_steps += spent
         self._generations += 1
         return metrics | self._report(table)
+
+    def _trials(self, seed: int, random: np.random.Generator) -> Array:
+        settings = self._settings
+        luck = (seed, False) if settings.vary_starts else (self._seed, True)
+        trials = trials_of(settings.population, self._scenarios(), settings.tries, *luck)
+        if settings.stint and not self._fitness.needs_whole_episodes:
+            trials["place"], trials["limit"] = random.random(trials.shape[1:]), settings.stint
+        return trials
 
     def _scenarios(self) -> Array:
         """Each comes once before any comes again."""
@@ -86,11 +91,11 @@ class Evolution:
         return order[place * at_once :][:at_once]
 
     def _challengers(self, table: Array, fitness: Array) -> Array:
-        """The method's favourites, the fittest, the best at each record, and at first the user's network."""
+        """The method's favourites, or the fittest and the best at each record; at first, the user's too."""
         merits = np.nan_to_num(self._fitness.merits(table)[..., self._winners.columns[1:]]).mean((1, 2))
         best = dict.fromkeys([fitness.argmax(), *(each.argmax() for each in merits.T if each.any())])
         given = [self._origin] if self._origin.any() and not self.iterations else []
-        return np.array([*given, *self._method.favourites(), *self._genomes[list(best)]], np.float32)
+        return np.array([*given, *(self._method.favourites() or self._genomes[list(best)])], np.float32)
 
     def _report(self, table: Array) -> Metrics:
         winners, names, returns = self._winners, self._fused.metrics, table[..., 0].mean((1, 2))

@@ -1,8 +1,8 @@
 """Evolution's settings. A game's own `settings.toml` overrides these defaults."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from playmill.settings import Settings
 
@@ -12,12 +12,10 @@ MAX_POPULATION = 2**20
 class StrategySettings(Settings):
     learning_rate: float = Field(1.0, gt=0, le=100)
     """The share of the way that the centre moves towards the better half."""
-    momentum: float = Field(0.5, ge=0, lt=1)
-    """The share of its last move that the centre makes again."""
-    spread_rate: float = Field(0.1, ge=0, le=1)
-    """How fast each parameter's own noise adapts."""
-    final_spread: float = Field(0.3, gt=0, le=1)
-    """The share of the noise that is left at the end of the budget."""
+    final_mutation: float = Field(0.15, gt=0, le=1)
+    """The share of `mutation` that is left at the end of the budget."""
+    averaging: float = Field(0.1, gt=0, le=1)
+    """The newest centre's weight in a moving average, which is tested too."""
 
 
 class GeneticSettings(Settings):
@@ -34,17 +32,19 @@ class GeneticSettings(Settings):
 
 class EvolveSettings(Settings):
     method: Literal["es", "ga"] = "es"
-    population: int = Field(128, ge=1, le=MAX_POPULATION)
-    mutation: float = Field(0.2, ge=0, le=100)
+    population: int = Field(64, ge=1, le=MAX_POPULATION)
+    mutation: float = Field(1.0, ge=0, le=100)
     """The noise on a child, as a share of that in a new network."""
     hidden: tuple[Annotated[int, Field(ge=1)], ...] = (16,)
     """The size of each hidden layer."""
     frozen: tuple[int, ...] = ()
     """Layers of weights that stay as they are, counted from 1."""
     rewards: dict[str, Annotated[int, Field(ge=-100, le=100)]] = {}
-    """Metrics and their weights. Without any, the game's own choice."""
+    """Metrics and their weights. Without any, the return."""
     tracks: int = Field(4, ge=1)
     """Of a game's tracks, how many each generation drives."""
+    stint: int = Field(2500, ge=0, le=2**31 - 1)
+    """Train on at most this many steps from a random place on the track, and not on whole episodes (0)."""
     tries: int = Field(1, ge=1, le=1000)
     """Episodes of each network on each of those."""
     vary_starts: bool = True
@@ -55,6 +55,12 @@ class EvolveSettings(Settings):
     """The share of all steps that those tests may take."""
     es: StrategySettings = StrategySettings()
     ga: GeneticSettings = GeneticSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_method(cls, given: Any) -> Any:
+        genetic = isinstance(given, dict) and given.get("method") == "ga"
+        return {"population": 300, "mutation": 0.2, "stint": 0, **given} if genetic else given
 
     def tiny(self) -> Self:
         """Settings that run every loop once, at once."""

@@ -1,4 +1,9 @@
-"""A separable natural evolution strategy (Schaul and others, 2011), with mirrored noise and momentum."""
+"""An evolution strategy with mirrored noise and the recombination weights of CMA-ES (Hansen, 2016).
+
+Sensors differ in scale and move together, so plain noise on the first layer would mostly shift its biases.
+As in ARS (Mania and others, 2018) the search is over whitened inputs. Here only the noise is transformed, so
+the network still takes its inputs raw.
+"""
 
 import numpy as np
 
@@ -7,8 +12,9 @@ from playmill.learners.evolve.genes import Genes
 from playmill.learners.evolve.settings import EvolveSettings
 
 Array = np.ndarray
-_WIDEST = 4.0
-"""How far a parameter's noise may adapt, each way."""
+_INPUT_MEMORY = 0.95
+# Whitened inputs get this spread, unless their own is near the floor or under it.
+_INPUT_SPREAD, _SPREAD_FLOOR = 0.5, 0.12
 
 
 def utilities(fitness: Array) -> Array:
@@ -20,6 +26,17 @@ def utilities(fitness: Array) -> Array:
     return shared[groups] / by_rank.sum() - 1 / count
 
 
+def whitening(moments: Array) -> Array:
+    """Turns a layer over whitened inputs into the same layer over raw ones. Both end with their biases."""
+    matrix = np.eye(len(moments), dtype=np.float32)
+    if count := moments[-1, -1]:
+        mean = moments[-1, :-1] / count
+        variances, axes = np.linalg.eigh(moments[:-1, :-1] / count - np.outer(mean, mean))
+        matrix[:-1, :-1] = _INPUT_SPREAD * (axes / np.sqrt(variances.clip(0) + _SPREAD_FLOOR**2)) @ axes.T
+        matrix[-1, :-1] = -mean @ matrix[:-1, :-1]
+    return matrix
+
+
 class Strategy:
     def __init__(self, genes: Genes, settings: EvolveSettings) -> None:
         self._genes, self._settings, self._first_spreads = (
@@ -28,32 +45,39 @@ class Strategy:
             settings.mutation * genes.scales,
         )
         self._centre = genes.new()
-        self._velocity, self._factors = np.zeros_like(self._centre), np.ones_like(self._centre)
+        # A start that ignores its inputs has no habits to unlearn.
+        self._first_layer(self._centre)[self._first_layer(genes.free)] = 0
+        self._average = self._centre.copy()
+        self._moments = np.zeros((genes.shape[0] + 1,) * 2)
+        """Of the inputs with a 1 appended: a fading sum of their products."""
 
     def state(self) -> Arrays:
-        return {"centre": self._centre, "velocity": self._velocity, "factors": self._factors}
+        return {"centre": self._centre, "average": self._average, "moments": self._moments}
 
     def start_from(self, genome: Array) -> None:
-        self._centre[:] = genome
+        self._centre[:] = self._average[:] = genome
 
     def favourites(self) -> list[Array]:
-        """The centre drives no episode of its own, but is most often the best."""
-        return [self._centre]
+        """These are better than the children, which the noise has spoilt."""
+        return [self._centre, self._average]
 
     def breed(self, out: Array, progress: float, random: np.random.Generator) -> None:
-        self._spreads = self._first_spreads * self._factors * self._settings.final_spread**progress
-        self._draws = self._genes.draw((len(out) + 1) // 2, random)
+        self._spreads = self._first_spreads * self._settings.final_mutation**progress
+        self._draws, self._whitening = self._genes.draw((len(out) + 1) // 2, random), whitening(self._moments)
         mirrored = np.column_stack([self._draws, ~self._draws]).ravel()
         self._genes.mutate(self._centre[None], np.zeros(len(out), int), mirrored, self._spreads, out)
+        centre, children = self._first_layer(self._centre), self._first_layer(out)
+        children[:] = centre + self._whitening @ (children - centre)
 
-    def learn(self, genomes: Array, fitness: Array, random: np.random.Generator) -> None:
-        settings = self._settings
+    def learn(self, genomes: Array, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
         plus, minus = np.append(utilities(fitness), [0] * (len(fitness) % 2)).reshape(-1, 2).T
-        direction, widening = self._genes.moments(self._draws, plus - minus, plus + minus)
-        self._velocity[:] = (
-            settings.momentum * self._velocity + settings.learning_rate * self._spreads * direction
-        )
-        self._centre += self._velocity
-        self._factors[:] = np.clip(
-            self._factors * np.exp(settings.spread_rate * widening), 1 / _WIDEST, _WIDEST
-        )
+        step = self._settings.learning_rate * self._spreads * self._genes.summed(self._draws, plus - minus)
+        self._first_layer(step)[:] = self._whitening @ self._first_layer(step)
+        self._centre += step
+        self._average += self._settings.averaging * (self._centre - self._average)
+        seen = np.column_stack([inputs, np.ones(len(inputs))])
+        self._moments[:] = _INPUT_MEMORY * self._moments + seen.T @ seen
+
+    def _first_layer(self, genomes: Array) -> Array:
+        rows, columns = self._genes.shape[0] + 1, self._genes.shape[1]
+        return genomes[..., : rows * columns].reshape(*genomes.shape[:-1], rows, columns)

@@ -42,7 +42,7 @@ def generated(seed: int, corners: int | None = None, length: float | None = None
         scattered = draws[8:].reshape(-1, 2) * _BETWEEN_CORNERS * 1.45 * np.sqrt(wanted)
         points = _rounded_loop(_untangled(_spread_out(scattered, wanted)), 5 + 11 * draws[1])
         if length:
-            points *= length / (_STEP * len(points))
+            points *= length / distances_along(points)[-1]
         if _keeps_clear(points):
             break
     waves = 2 * np.pi * (np.arange(len(points)) / len(points) * (wanted // 3) + draws[2])
@@ -96,5 +96,5 @@ BUILT_IN: dict[str, Callable[[], Track]] = {
         _of_tiles, "2.3 5.0 11.0 114.0 102.2", "15.1 - 202.3 205.0 102.0", "2.1 17.0 202.0 - -"
     ),
     "eight": _eight,
-    "grand-prix": partial(generated, 1, corners=40, length=7150),
+    "grand-prix": partial(generated, 1, corners=40, length=7000),
 }
