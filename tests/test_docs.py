@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from playmill.learners.cfr.settings import CFRSettings
+from playmill.games.racing.options import Options
+from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.ppo.settings import PPOSettings
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -20,7 +22,10 @@ def test_the_examples_run(page, lines, tmp_path):
     assert (done.stderr, len(done.stdout.splitlines())) == ("", lines)
 
 
-@pytest.mark.parametrize(("settings", "page"), [(PPOSettings, "ppo.md"), (CFRSettings, "cfr.md")])
+@pytest.mark.parametrize(
+    ("settings", "page"),
+    [(PPOSettings, "ppo.md"), (CFRSettings, "cfr.md"), (EvolveSettings, "evolve.md"), (Options, "racing.md")],
+)
 def test_every_setting_is_documented(settings, page):
     keys, rows = (
         list(settings.dotted_keys()),

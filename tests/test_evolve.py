@@ -17,7 +17,7 @@ from playmill.learners.evolve.fitness import Fitness, ranks
 from playmill.learners.evolve.genes import Genes
 from playmill.learners.evolve.genetic import Genetic, adaptive_factor, select
 from playmill.learners.evolve.settings import EvolveSettings
-from playmill.learners.evolve.strategy import utilities
+from playmill.learners.evolve.strategy import utilities, whitening
 
 SMALL = {"evolve.population": 24, "game.ticks": 200, "evaluation.games": 0}
 FUSED = playmill.make("racing").fused
@@ -81,7 +81,7 @@ def test_selection():
 def bred(parents, **settings):
     genes, settings = Genes((6, 2, 1), (), 0), EvolveSettings.parse({"population": 4000, **settings})
     method, out = Genetic(genes, settings), np.empty((4000, genes.count), np.float32)
-    method.learn(np.outer(parents, np.ones(genes.count)), -np.arange(len(parents)), None)
+    method.learn(np.outer(parents, np.ones(genes.count)), -np.arange(len(parents)), None, None)
     method.breed(out, 0, np.random.default_rng(0))
     return out
 
@@ -111,6 +111,27 @@ def test_utilities_favour_the_better_half_and_treat_ties_alike():
     assert found.sum() == pytest.approx(0)
     assert found[1] > found[2] == found[3] > found[4] == found[0] == found[5]
     assert utilities(np.ones(5)) == pytest.approx(0)
+
+
+def test_whitening_gives_inputs_of_any_mean_and_scale_the_same_spread():
+    random = np.random.default_rng(0)
+    seen = np.column_stack(
+        [random.normal(size=(9000, 3)) @ [[9, 8, 0], [0, 3, 0], [0, 1, 40]] + 50, np.ones(9000)]
+    )
+    whitened = seen @ whitening(seen.T @ seen)
+    assert whitened.T @ whitened / 9000 == pytest.approx(np.diag([0.25, 0.25, 0.25, 1]), abs=2e-3)
+
+
+def test_a_reward_for_laps_trains_on_whole_episodes(tmp_path):
+    lengths = []
+    for reward in "score", "best_lap":
+        train(
+            tmp_path / reward,
+            1,
+            {"evolve.stint": 9, "evolve.rewards": {reward: 1}},
+            on_progress=lambda p: lengths.append(p.row.get("episode/length")),
+        )
+    assert lengths[1] == 9 < 50 < lengths[3]
 
 
 def test_the_strategy_learns_a_clean_lap_that_is_no_accident_of_rounding(racer_run):

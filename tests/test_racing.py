@@ -256,6 +256,16 @@ def test_a_trial_does_not_depend_on_its_lane_or_thread(hidden, cars, every, seed
     np.testing.assert_array_equal(together[::-1], alone.run(genomes, trials[::-1]))
 
 
+def test_a_stint_starts_on_free_road_and_scores_from_there(data):
+    game = make(track=data / "ald" / "tracks" / "00015.track", vehicle="truck")
+    trials = trials_of(1, [0], 500, 0, False)
+    trials["place"], trials["limit"] = np.linspace(0, 0.999, 500), 30
+    found = Evaluator(game, (20, 5), 1).run(np.zeros((1, 105)), trials)[0, 0].T
+    assert abs(found[METRICS.index("score")]).max() < 0.05
+    assert (found[METRICS.index("collisions")].max(), set(found[-1])) == (0, {30})
+    assert found[METRICS.index("wall_distance")].max() < 10 * 150
+
+
 def test_lanes_give_the_same_bits_as_one_car_on_the_engine(racer_run):
     agent = racer_run.agent.playing(make(track="terrains", ticks=900))
     fused = playmill.evaluate(agent, games=2)
