@@ -45,7 +45,7 @@ def test_later_layers_win(tmp_path):
         ({"time": 0}, "time: input should be greater than 0"),
         ({"ppo.clip": float("nan")}, "ppo.clip"),
         ({"learner": "cfr"}, "learner: input should be 'ppo'"),
-        ({"device": "cuda"}, "CPU only"),
+        ({"device": "gpu"}, "device: input should be"),
         ({"curriculum.start.ranks": 0.5}, "unknown option in curriculum.start 'ranks'"),
         ({"evaluation.against": ["planer"]}, "did you mean 'planner'"),
         ({"ppo.reward.action_costs": {"fold": 1}}, "no action's name matches 'fold'"),

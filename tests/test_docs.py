@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from playmill.learners.cfr.settings import CFRSettings
 from playmill.games.racing.options import Options
+from playmill.learners.cfr.settings import CFRSettings
 from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.ppo.settings import PPOSettings
 

@@ -63,7 +63,7 @@ def test_ranks_and_fitness_are_the_games():
     for name, values in {"score": [1, 2, 3], "best_lap": [8, 9, np.nan], "collisions": [0, 0, 7]}.items():
         table[:, 0, 0, FUSED.metrics.index(name)] = values
     fitness = Fitness(FUSED, {"score": 4, "Best-Lap": 2, "collisions": -3, "novelty": 1})
-    assert fitness.of(np.array([[0.0], [1], [5]]), table) == pytest.approx([0.25, 0.2, 0.2])
+    assert fitness.of(lambda: np.array([[0.0], [1], [5]]), table) == pytest.approx([0.25, 0.2, 0.2])
 
 
 def test_selection():

@@ -12,7 +12,7 @@ import playmill
 from playmill.agents.dense_agent import DenseAgent
 from playmill.engine import lanes
 from playmill.engine.cache import Kernel
-from playmill.engine.elementary import cube_root, f, rational_tanh, small_turn, tanh
+from playmill.engine.elementary import cube_root, exp, f, log, rational_tanh, small_turn, tanh
 from playmill.engine.lane_network import layers_of, parameter_count
 from playmill.engine.lanes import gather, load, load_like, maximum, store, where
 from playmill.engine.vectors import Vec, dot, rotated
@@ -71,6 +71,12 @@ def test_a_bare_literal_is_refused():
 
     with pytest.raises(TypingError):
         Kernel(promotes)(width_of(8))
+
+
+def test_exp_and_log_are_accurate():
+    for x in np.linspace(-80, 80, 2001, dtype=f):
+        assert exp(x) == pytest.approx(np.exp(float(x)), rel=3e-7, abs=0)
+        assert log(exp(x)) == pytest.approx(np.log(float(exp(x))), rel=2e-7, abs=1e-7)
 
 
 def test_the_elementary_functions_are_accurate():

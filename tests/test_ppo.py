@@ -7,7 +7,7 @@ from toy_games import BAIT, ENDLESS
 import playmill
 from playmill.learners.ppo.learner import PPO
 from playmill.learners.ppo.settings import PPOSettings
-from playmill.learners.ppo.update import table_of
+from playmill.learners.ppo.update import tables_of
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
@@ -64,7 +64,7 @@ def test_threads_add_up_to_the_gradient_of_the_whole_minibatch():
     first, second = learner.rollouts
     learner.iterate(0)
     assert not np.array_equal(first.features, second.features)
-    table, rows = table_of(first, 0.0, 1.0), torch.arange(100)
+    table, rows = tables_of([first])[0], torch.arange(100)
     whole, *parts = (
         learner.update.gradient(0.1, 100, table, each)[0] for each in (rows, rows[:30], rows[30:])
     )

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from playmill.agents.loading import load
     from playmill.arena.evaluation import evaluate, exploitability
     from playmill.checks.game_check import check_game
+    from playmill.checks.receipts import check, compare_receipts
     from playmill.games import make
     from playmill.games.racing.survey import track
     from playmill.runs.api import resume, train
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "PlaymillError",
+    "check",
     "check_game",
+    "compare_receipts",
     "evaluate",
     "exploitability",
     "export",
@@ -30,7 +33,9 @@ __all__ = [
 
 # Imported on first use, since Numba and PyTorch take seconds.
 _HOMES = {
+    "check": "checks.receipts",
     "check_game": "checks.game_check",
+    "compare_receipts": "checks.receipts",
     "evaluate": "arena.evaluation",
     "exploitability": "arena.evaluation",
     "export": "agents.exporting",

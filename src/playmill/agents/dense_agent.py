@@ -9,9 +9,9 @@ from playmill.agents.sampling import likeliest
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import FEATURES, Continuous
 from playmill.engine.game import Game
-from playmill.engine.lane_network import LaneNetwork, forward, set_lane
+from playmill.engine.lane_network import Layout, forward, set_lane
 from playmill.engine.plain_pack import fused_of
-from playmill.engine.population import network_for, number_of
+from playmill.engine.population import action_rows, number_of
 
 Array = np.ndarray
 
@@ -37,10 +37,10 @@ class DenseAgent(Agent):
 
     def raw_outputs(self, states: Array) -> Array:
         """[states, actions]"""
-        loops, (network, genome) = self.game.loops, self._compiled
+        loops, (layout, memory, genome) = self.game.loops, self._compiled
         features = loops.observe(states, np.zeros(len(states), np.int64)).astype(genome.dtype, copy=False)
-        outputs = np.empty((len(states), len(network.actions)), genome.dtype)
-        _pass_kernel(genome.dtype)(network, genome, features, outputs)
+        outputs = np.zeros((len(states), action_rows(self.game)), genome.dtype)
+        _pass_kernel(genome.dtype)(layout, memory, genome, features, outputs)
         return outputs
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
@@ -53,19 +53,16 @@ class DenseAgent(Agent):
         return np.eye(len(self.game.action_names))[self.choose(states, returns, self._stream)]
 
     @cached_property
-    def _compiled(self) -> tuple[LaneNetwork, Array]:
-        return network_for(self.game, self.shape, lanes=1), self.genome.astype(number_of(self.game))
+    def _compiled(self) -> tuple[Layout, Array, Array]:
+        layout, number = Layout.of(self.shape, fused_of(self.game).outputs), number_of(self.game)
+        return layout, np.zeros((layout.rows, 1, 1), number), self.genome.astype(number)
 
 
 @cache
 def _pass_kernel(number: np.dtype) -> Kernel:
-    def one_by_one(network: LaneNetwork, genome: Array, features: Array, outputs: Array) -> None:
-        set_lane(network, 0, genome)
+    def one_by_one(layout: Layout, memory: Array, genome: Array, features: Array, outputs: Array) -> None:
+        set_lane(layout, memory, 0, 0, genome)
         for state in range(len(features)):
-            for row in range(features.shape[1]):
-                network.units[row] = features[state, row]
-            forward(network)
-            for row in range(outputs.shape[1]):
-                outputs[state, row] = network.actions[row]
+            forward(layout, memory, 0, genome[0], features[state], outputs[state])
 
     return Kernel(one_by_one)

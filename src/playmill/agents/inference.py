@@ -1,4 +1,4 @@
-"""Batched passes through a network, for matches and traversals, by this processor's fastest route."""
+"""Batched passes through a network, for matches and traversals, by their device's fastest route."""
 
 import copy
 from functools import cached_property
@@ -44,22 +44,23 @@ class Inference:
     """It may copy the weights on its first large batch, so make another once they have changed."""
 
     def __init__(self, network: Network, precision: Precision = "float32") -> None:
-        self._network, wide = network, network.settings.width >= _WIDE
+        self._network, on_cpu = network, network.device.type == "cpu"
+        wide = on_cpu and network.settings.width >= _WIDE
         if precision == "auto":
             precision = "bfloat16" if wide and has_bfloat16() else "float32"
         self.precision = precision
-        self._by_onednn = precision == "bfloat16" or (wide and has_avx512())
+        self._converts = precision == "bfloat16" or (wide and has_avx512())
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """[states, actions] in float32, not yet masked."""
-        network, inputs, rows = self._network, torch.from_numpy(features), len(features)
-        if self._by_onednn and rows >= _ROW_BLOCK:
+        network, inputs, rows = self._network, self._network.tensor(features), len(features)
+        if self._converts and rows >= _ROW_BLOCK:
             network = self._converted
             inputs = inputs.to(getattr(torch, self.precision))
             if rows % _ROW_BLOCK:
                 inputs = nn.functional.pad(inputs, (0, 0, 0, -rows % _ROW_BLOCK))
         with torch.inference_mode():
-            return network.logits(network.encode(inputs)).float().numpy()[:rows]
+            return network.logits(network.encode(inputs)).float().cpu().numpy()[:rows]
 
     @cached_property
     def _converted(self) -> Network:

@@ -133,6 +133,14 @@ class Network(nn.Module):
             raise InputError(f"the network's settings must be those of {name}: {other.settings}")
         self.load_state_dict(other.state_dict(), strict=False)
 
+    @property
+    def device(self) -> torch.device:
+        return self.group_logits.weight.device
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """On this network's device."""
+        return torch.from_numpy(array).to(self.device)
+
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that feed hidden units, as opposed to outputs."""
         outputs = ("group_logits", "other_logits", "critic_value", "outcome_worth")

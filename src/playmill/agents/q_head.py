@@ -17,6 +17,7 @@ class QHead(nn.Module):
     """Reads the policy network's encoding, so it sees only what the mover sees."""
 
     support: Tensor
+    shapes: Tensor
 
     def __init__(
         self,
@@ -30,7 +31,8 @@ class QHead(nn.Module):
         self.group_actions, self.other_actions = sizes.group_actions, sizes.other_actions
         self.register_buffer("support", torch.linspace(*return_range, atoms))
         position = torch.linspace(-1, 1, atoms)
-        self.shapes = _SHAPE_SCALE * torch.stack([position**power for power in range(1, _SHAPES + 1)])
+        shapes = _SHAPE_SCALE * torch.stack([position**power for power in range(1, _SHAPES + 1)])
+        self.register_buffer("shapes", shapes, persistent=False)
         self.state_units = Dense(width, width, 1.0, generator)
         self.state_logits = Dense(width, atoms, 0.01, generator)
         self.rows = nn.Parameter(torch.zeros(self.group_actions + self.other_actions, _SHAPES, width))
@@ -40,7 +42,9 @@ class QHead(nn.Module):
         batch, groups, width = encoding.groups.shape
         group = (actions // self.group_actions).clamp_(max=groups - 1)
         row = actions - self.group_actions * group
-        own = encoding.groups.flatten(0, 1).index_select(0, torch.arange(batch) * groups + group)
+        own = encoding.groups.flatten(0, 1).index_select(
+            0, torch.arange(batch, device=group.device) * groups + group
+        )
         units = torch.where((row < self.group_actions)[:, None], own, encoding.whole)
         weights = self.rows.flatten(1).index_select(0, row).view(batch, _SHAPES, width)
         return self._shared(encoding) + (weights * units[:, None]).sum(2) @ self.shapes

@@ -1,11 +1,18 @@
 """Picks actions from a network's outputs. It reads only legal ones, and gives each game its own stream."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import Continuous
+from playmill.engine.elementary import HALF, ONE, exp, f, log, small_turn
+from playmill.engine.lanes import sqrt
+from playmill.engine.primitives import own_rows
 from playmill.engine.streams import random_unit
+from playmill.engine.vectors import rotated
 
 Array = np.ndarray
 
@@ -13,7 +20,7 @@ Array = np.ndarray
 @Kernel
 def sample_actions(logits: Array, masks: Array, streams: Array, actions: Array, log_odds: Array) -> None:
     """Fill `actions`, and `log_odds` with their log-probabilities. Even NaN logits give a legal action."""
-    for game in range(len(logits)):
+    for game in own_rows(len(logits)):
         row, legal = logits[game], masks[game]
         highest, total = np.float32(-np.inf), np.float32(0)
         for action in range(len(row)):
@@ -21,15 +28,15 @@ def sample_actions(logits: Array, masks: Array, streams: Array, actions: Array, 
                 highest = max(highest, row[action])
         for action in range(len(row)):
             if legal[action]:
-                total += np.exp(row[action] - highest)
+                total += exp(row[action] - highest)
         left, chosen = random_unit(streams[game]) * total, 0
         for action in range(len(row)):
             if legal[action]:
                 chosen = action
-                left -= np.exp(row[action] - highest)
+                left -= exp(row[action] - highest)
                 if left < 0:
                     break
-        actions[game], log_odds[game] = chosen, row[chosen] - highest - np.log(total)
+        actions[game], log_odds[game] = chosen, row[chosen] - highest - log(total)
 
 
 def sample(logits: Array, masks: Array, streams: Array) -> Array:
@@ -41,19 +48,24 @@ def sample(logits: Array, masks: Array, streams: Array) -> Array:
 @Kernel
 def sample_vectors(means: Array, log_spreads: Array, streams: Array, vectors: Array, log_odds: Array) -> None:
     """Normal draws (Box and Muller, 1958), and their log-densities up to a constant."""
-    for game in range(len(means)):
+    for game in own_rows(len(means)):
         log_odds[game] = 0
         for part in range(len(log_spreads)):
-            radius = np.sqrt(-2 * np.log(1 - random_unit(streams[game])))
-            noise = radius * np.cos(2 * np.pi * random_unit(streams[game]))
-            vectors[game, part] = means[game, part] + np.exp(log_spreads[part]) * noise
-            log_odds[game] -= noise * noise / 2 + log_spreads[part]
+            radius = sqrt(f(-2) * log(ONE - random_unit(streams[game])))
+            turn = small_turn(f(math.pi / 4) * random_unit(streams[game]))
+            turn = rotated(turn, turn)
+            noise = radius * rotated(turn, turn).x
+            vectors[game, part] = means[game, part] + exp(log_spreads[part]) * noise
+            log_odds[game] -= HALF * noise * noise + log_spreads[part]
 
 
-def within_bounds(space: Continuous, vectors: Array) -> Array:
+def bounds_of(space: Continuous) -> Array:
+    return np.array([space.low, space.high], np.float32)
+
+
+def within(bounds: Any, vectors: Any, xp: Any = np) -> Any:
     """Actions, from vectors in which −1 and 1 stand for the bounds."""
-    low, high = np.array([space.low, space.high], np.float32)
-    return low + (high - low) / 2 * (np.nan_to_num(vectors).clip(-1, 1) + 1)
+    return bounds[0] + (bounds[1] - bounds[0]) / 2 * (xp.nan_to_num(vectors).clip(-1, 1) + 1)
 
 
 @register_jitable

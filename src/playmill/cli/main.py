@@ -43,7 +43,9 @@ def _set_option(example: str) -> Callable[..., Any]:
 
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-_device_option = click.option("--device", metavar="auto|cpu|cuda", help="Only the CPU is supported so far.")
+_device_option = click.option(
+    "--device", metavar="auto|cpu|cuda", help="auto takes a GPU for large work, once it has matched the CPU."
+)
 
 
 _SHORT_FOR = {
@@ -124,6 +126,7 @@ def train(game: str, as_json: bool, **options: Any) -> None:
 @click.option("--time", metavar="90s|5m|2h", help="The run's new total time.")
 @click.option("--steps", metavar="N", help="The run's new total of steps.")
 @click.option("--generations", metavar="N", help="The run's new total of generations.")
+@_device_option
 @_json_option
 def resume(run: str, as_json: bool, **options: Any) -> None:
     """Go on with RUN from its newest checkpoint."""
@@ -184,6 +187,22 @@ def export(as_json: bool, **options: Any) -> None:
 def track(as_json: bool, **options: Any) -> None:
     """Describe a track: a file, oval, terrains, eight, grand-prix or generated:SEED."""
     _print(playmill.track(**options), as_json, reports.track_text)
+
+
+@cli.command()
+@click.option("--network", metavar="FILE", help="A .evolution file, in place of the built-in fixture.")
+@click.option("--track", metavar="FILE|NAME", default="oval", show_default=True)
+@click.option("--vehicle", metavar="V", help="Default: all four, or the network's own.")
+@click.option("--thorough", is_flag=True, help="Add hundreds of cars, and random play of the other games.")
+@click.option("--receipt", metavar="OUT.json", help="Save the receipt here.")
+@click.option("--compare", nargs=2, metavar="A.json B.json", help="Compare two receipts, and run nothing.")
+@_json_option
+def check(compare: tuple[str, str] | None, as_json: bool, **options: Any) -> None:
+    """Run a short reference race on every device, and compare the results bit for bit."""
+    report = playmill.compare_receipts(*compare) if compare else playmill.check(**options)
+    _print(report, as_json, reports.check_text)
+    if report["match"] is False or not report.get("sound", True):
+        sys.exit(1)
 
 
 @cli.command()

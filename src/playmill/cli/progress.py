@@ -47,7 +47,8 @@ class ProgressView:
         now, pause = time.monotonic(), _SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES
         if self._first is None:
             self._first, self._shown_at, config = progress, now, progress.config
-            self._say(f"Training {config.true_game} in {progress.path} (CPU, threads: {config.threads}).")
+            using = f"{progress.device}, threads: {config.threads}"
+            self._say(f"Training {config.true_game} in {progress.path} ({using}).")
         elif now - self._shown_at >= pause or progress.share >= 1 or alarm_starts:
             self._shown_at, facts = now, self._facts(self._first, progress)
             if self._live:

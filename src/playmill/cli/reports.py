@@ -109,6 +109,17 @@ def run_text(report: Report) -> str:
     )
 
 
+def check_text(report: Report) -> str:
+    verdict = {
+        True: "They match, bit for bit.",
+        False: f"They DIFFER: {report.get('difference')}.",
+        None: "With only one device, nothing was compared. To compare machines, use --receipt and --compare.",
+    }
+    lines = [f"{each['name']}: trajectories {each['sha256'][:16]}" for each in report["devices"]]
+    lines += [f"Note: {note}" for note in report.get("notes", ())]
+    return "\n".join([*lines, verdict[report["match"]]])
+
+
 def games_report() -> Report:
     from playmill import games
     from playmill.agents.agent import bot_names

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from playmill.engine.actions import checked_actions
 from playmill.engine.contract import FEATURES
+from playmill.engine.device import CPU, DeviceArray
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import checked_threads, run_all, split
 from playmill.errors import InputError, unknown, whole_number
@@ -24,6 +25,11 @@ MAX_BYTES = 2**34
 # Waking a thread costs about as much as stepping games that write this much.
 _BYTES_PER_THREAD = 2**20
 _OUTPUTS = ("observations", "rewards", "terminated", "truncated", "final_observations")
+ARRAYS = (
+    *("_states", "observations", "_masks", "_players", "rewards", "terminated", "truncated"),
+    *("_final_states", "final_observations", "final_players"),
+)
+"""In the order that a step's kernel takes them."""
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -42,7 +48,7 @@ class Batch:
         observed = sum(loops.blank_observations(1, name).nbytes for name in (FEATURES, *extra))
         game_bytes = 2 * (observed + game.state_dtype.itemsize) + len(game.action_names)
         size = whole_number("a batch's size", size, 1, min(MAX_GAMES, MAX_BYTES // game_bytes))
-        self.game = game
+        self.game, self.device, self._params = game, CPU, game.params
         self._states, self._final_states = (np.zeros(size, game.state_dtype) for _ in range(2))
         self._masks = np.zeros((size, len(game.action_names)), bool)
         self._players, self.final_players = (np.zeros(size, np.int64) for _ in range(2))
@@ -64,8 +70,11 @@ class Batch:
 
     def step(self, actions: ArrayLike) -> None:
         """Make one move in every game. If any action is illegal, no game moves."""
-        checked = checked_actions(self.game, actions, self._masks)
-        run_all([partial(self._advance, checked[rows], rows, arrays) for rows, arrays in self._work])
+        self.advance(checked_actions(self.game, actions, self._masks))
+
+    def advance(self, actions: DeviceArray) -> None:
+        """`step` with no check, for learners. Actions are legal, in the device's int64 or float32."""
+        run_all([partial(self._advance, actions[rows], rows, arrays) for rows, arrays in self._work])
 
     def reset(self, seed: int | None = None) -> None:
         """Start every game again: from `seed`, or with the next deal of its stream."""
@@ -98,12 +107,12 @@ class Batch:
         fixed = [each.options.model_dump(exclude=set(self.game.adjustable)) for each in (game, self.game)]
         if game.rules != self.game.rules or fixed[0] != fixed[1]:
             raise InputError(f"games of {self.game} in progress cannot go on as {game}")
-        self.game = game
+        self.game, self._params = game, game.params
         self._refresh()
 
     def snapshot(self) -> np.ndarray:
         """The games in progress, with their random streams, as bytes."""
-        return self._states.view(np.uint8).copy()
+        return self.device.get(self._states).view(np.uint8).copy()
 
     def restore(self, snapshot: np.ndarray) -> None:
         """Go on from a `snapshot` of a batch of this game and size. Its bytes are trusted."""
@@ -114,15 +123,13 @@ class Batch:
         self._refresh()
 
     def _slice_buffers(self) -> None:
-        arrays = (self._states, self.observations, self._masks, self._players, self.rewards, self.terminated)
-        finals = (self.truncated, self._final_states, self.final_observations, self.final_players)
-        self._work = [(rows, [array[rows] for array in arrays + finals]) for rows in self._shards]
+        self._work = [(rows, [getattr(self, name)[rows] for name in ARRAYS]) for rows in self._shards]
 
-    def _advance(self, actions: np.ndarray, rows: slice, arrays: list[np.ndarray]) -> None:
-        loops, params = self.game.loops, self.game.params
-        loops.advance(actions, params, *arrays)
+    def _advance(self, actions: DeviceArray, rows: slice, arrays: list[DeviceArray]) -> None:
+        loops, params, run, count = self.game.loops, self._params, self.device.run, len(actions)
+        run(loops.advance, count, actions, params, *arrays)
         for name, out in self.extras.items():
-            observe, final = loops.observe_into[name], self.final_extras[name]
+            observe, final = partial(run, loops.observe_into[name], count), self.final_extras[name]
             ended = self.terminated[rows] | self.truncated[rows]
             observe(self._states[rows], params, self._players[rows], self._everyone[rows], out[rows])
             observe(self._final_states[rows], params, self.final_players[rows], ended, final[rows])

@@ -16,6 +16,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+from numba.misc.appdirs import user_cache_dir
 
 from playmill.engine import elementary, lanes, primitives, vectors
 
@@ -35,20 +36,34 @@ class Kernel:
     """A loop that compiles on its first call, for the types of that call's arguments only."""
 
     def __init__(self, loop: Callable[..., Any]) -> None:
-        self._loop = loop
+        self.loop = loop
         self._machine_code: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any) -> Any:
         if self._machine_code is None:
-            self._machine_code = _compile(self._loop, tuple(map(numba.typeof, args)))
+            signature = tuple(map(numba.typeof, args))
+            self._machine_code = _compile(self.loop, signature, self.digest(signature))
         return self._machine_code(*args)
 
+    def digest(self, signature: tuple[Any, ...] = ()) -> str:
+        digest = hashlib.sha256(_BASE + repr(signature).encode())
+        for part in _describe(self.loop, (), set()):
+            digest.update(part)
+        return digest.hexdigest()
 
-def _compile(loop: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
-    digest = hashlib.sha256(_BASE + repr(signature).encode())
-    for part in _describe(loop, (), set()):
-        digest.update(part)
-    name = f"{loop.__name__}_{digest.hexdigest()[:20]}"
+
+def loaded() -> list[str]:
+    """The loops that this process has run on the CPU, each named with its digest."""
+    return sorted(_compiled)
+
+
+def cache_folder() -> Path:
+    """For what Numba's own cache does not hold."""
+    return Path(numba.config.CACHE_DIR or user_cache_dir(), "playmill")
+
+
+def _compile(loop: Any, signature: tuple[Any, ...], digest: str) -> Callable[..., Any]:
+    name = f"{loop.__name__}_{digest[:20]}"
     with _compiling:
         if name not in _compiled:
             named = FunctionType(loop.__code__, loop.__globals__, name, None, loop.__closure__)
@@ -69,7 +84,8 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator
     value = getattr(value, "py_func", value)
     if isinstance(value, FunctionType):
         yield value.__qualname__.encode()
-        if value not in seen and value.__module__.partition(".")[0] not in _LIBRARIES:
+        covered = value.__module__ == primitives.__name__ or value.__module__.partition(".")[0] in _LIBRARIES
+        if value not in seen and not covered:
             seen.add(value)
             yield from _describe_function(value, seen)
     elif isinstance(value, ModuleType):

@@ -131,9 +131,8 @@ class Fused:
     `inputs` and `actions` are flat arrays of [rows, lanes]. Discrete actions come as a score for each id.
     """
 
-    lanes: int
-    new_pack: Callable[[], Any]
-    """Plain Python. No lane of the new pack is running."""
+    pack: Callable[[int], np.dtype]
+    """Plain Python: the record of a pack with this many lanes. When it is all zeros, no lane is running."""
     start: Callable[[Any, Record, int, Record], None]
     """(pack, params, lane, trial)"""
     sense: Callable[[Any, Record, np.ndarray], None]

@@ -8,12 +8,15 @@ import numpy as np
 from numba import types
 from numba.extending import overload, register_jitable
 
-from playmill.engine.lanes import Number, maximum, minimum, sqrt
+from playmill.engine.lanes import Number, floor, maximum, minimum, sqrt
 from playmill.engine.vectors import Vec
 
 f = np.float32
 """A bare literal would be a float64."""
 ZERO, HALF, ONE = f(0), f(0.5), f(1)
+# The first part has few digits, so that its product with a power is exact.
+_LN2_HIGH, _LN2_LOW = f(355 / 512), f(math.log(2) - 355 / 512)
+_BITS_OF_ROOT_HALF = int(f(math.sqrt(0.5)).view(np.int32))
 
 
 @register_jitable
@@ -62,3 +65,27 @@ def cube_root(value: Number) -> Number:
     for _ in range(2):
         root = (root + root + value / (root * root)) * f(1 / 3)
     return root
+
+
+@register_jitable
+def exp(value: float) -> float:
+    """Of one float32, which is held to ±87."""
+    x = clamp(value, f(-87), f(87))
+    power = floor(x * f(1 / math.log(2)) + HALF)
+    rest = x - power * _LN2_HIGH - power * _LN2_LOW
+    tail = f(1 / 6) + rest * (f(1 / 24) + rest * (f(1 / 120) + rest * f(1 / 720)))
+    return (ONE + rest * (ONE + rest * (HALF + rest * tail))) * np.int32((np.int32(power) + 127) << 23).view(
+        f
+    )
+
+
+@register_jitable
+def log(value: float) -> float:
+    """Of one positive, normal float32."""
+    bits = f(value).view(np.int32)
+    power = (bits - _BITS_OF_ROOT_HALF) >> 23
+    near_one = np.int32(bits - (power << 23)).view(f)
+    z = (near_one - ONE) / (near_one + ONE)
+    z2 = z * z
+    series = z * (f(2) + z2 * (f(2 / 3) + z2 * (f(2 / 5) + z2 * (f(2 / 7) + z2 * f(2 / 9)))))
+    return f(power) * _LN2_HIGH + (f(power) * _LN2_LOW + series)

@@ -5,9 +5,15 @@ from typing import Protocol
 
 import numpy as np
 
+from playmill.engine.device import Device
+
 
 class Environment(Protocol):
-    """Episodes side by side, which restart by themselves. `step` refills the arrays in place."""
+    """Episodes side by side, which restart by themselves. `advance` refills the arrays in place."""
+
+    @property
+    def device(self) -> Device:
+        """Where its arrays are."""
 
     @property
     def observations(self) -> np.ndarray:
@@ -46,7 +52,8 @@ class Environment(Protocol):
     def final_players(self) -> np.ndarray:
         """Whose view that is: the seat to move after a truncation, the last mover after a termination."""
 
-    def step(self, actions: np.ndarray) -> None: ...
+    def advance(self, actions: np.ndarray) -> None:
+        """One step of every episode. The actions are legal."""
 
     def snapshot(self) -> np.ndarray:
         """The episodes in progress, as bytes for `restore`."""

@@ -19,6 +19,7 @@ from playmill.engine.contract import (
     Record,
     Rules,
 )
+from playmill.engine.device import CPU, Device, device_named
 from playmill.engine.loops import Loops
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed
@@ -91,10 +92,20 @@ class Game:
         return state
 
     def batch(
-        self, size: int, seed: int | None = None, *, threads: int | None = None, extra: Sequence[str] = ()
+        self,
+        size: int,
+        seed: int | None = None,
+        *,
+        threads: int | None = None,
+        extra: Sequence[str] = (),
+        device: Device | str = "cpu",
     ) -> Batch:
         """`size` games that step together. `extra` names more observations to fill."""
-        return Batch(self, size, seed, threads, extra)
+        if (device := device_named(device)) is CPU:
+            return Batch(self, size, seed, threads, extra)
+        from playmill.engine.gpu_batch import GpuBatch
+
+        return GpuBatch(self, size, seed, extra, device)
 
     @cached_property
     def loops(self) -> Loops:

@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import CHANCE, NOBODY, Bot, Chance, Observation, Record, Rules, all_legal
-from playmill.engine.primitives import clear_state, copy_state
+from playmill.engine.primitives import clear_state, copy_state, own_rows
 from playmill.engine.streams import fold, random_unit
 
 Array = np.ndarray
@@ -147,7 +147,7 @@ def observe_kernel(observation: Observation) -> Kernel:
     write = observation.write
 
     def observe(states: Array, params: Record, seats: Array, wanted: Array, out: Array) -> None:
-        for game in range(len(states)):
+        for game in own_rows(len(states)):
             if wanted[game]:
                 write(states[game], params, seats[game], out[game])
 
@@ -207,7 +207,7 @@ def advance_kernel(rules: Rules, observation: Observation, seats: int, choices: 
         final_observations: Array,
         final_players: Array,
     ) -> None:
-        for game in range(len(states)):
+        for game in own_rows(len(states)):
             state = states[game]
             for seat in range(seats):
                 rewards[game, seat] = 0

@@ -5,14 +5,13 @@ A genome lists a network's parameters layer by layer: the weights as [input][out
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
-from playmill.engine.contract import Record
 from playmill.engine.elementary import ZERO, tanh
-from playmill.engine.lanes import aligned_zeros, filled, load, load_like, store
+from playmill.engine.lanes import Number, filled, load_like, store
 from playmill.errors import InputError
 
 Array = np.ndarray
@@ -39,64 +38,63 @@ def layers_of(genome: Array, shape: Sequence[int]) -> Iterator[Array]:
         yield genome[start : (start := start + (inputs + 1) * outputs)].reshape(inputs + 1, outputs)
 
 
-class LaneNetwork(NamedTuple):
-    width: Record
-    """Its field `lanes` tells compiled code how many there are."""
+class Layout(NamedTuple):
     shape: Array
     order: Array
-    """The place in a genome of each row of `weights`."""
-    weights: Array
-    """In the order in which a pass reads them."""
-    units: Array
-    """Each layer's rows, the inputs first."""
+    """The place in a genome of each weight, in the order in which a pass reads them."""
     outputs: Array
-    actions: Array
+    """The row of the actions that each output drives."""
 
+    @classmethod
+    def of(cls, shape: Sequence[int], outputs: Sequence[int]) -> "Layout":
+        blocks = [
+            np.pad(layer, ((0, 0), (0, -layer.shape[1] % _SUMS)))
+            .reshape(len(layer), -1, _SUMS)
+            .swapaxes(0, 1)
+            for layer in layers_of(np.arange(parameter_count(shape), dtype=np.uint32), shape)
+        ]
+        return cls(np.array(shape, np.int64), np.concatenate(blocks, None), np.array(outputs, np.int64))
 
-def new_network(
-    shape: Sequence[int], outputs: Sequence[int], actions: int, lanes: int, number: Any
-) -> LaneNetwork:
-    """`outputs` gives the row of `actions` that each output drives."""
-    blocks = [
-        np.pad(layer, ((0, 0), (0, -layer.shape[1] % _SUMS))).reshape(len(layer), -1, _SUMS).swapaxes(0, 1)
-        for layer in layers_of(np.arange(parameter_count(shape), dtype=np.uint32), shape)
-    ]
-    order = np.concatenate(blocks, None)
-    weights, units, driven = (
-        aligned_zeros(rows * lanes, number) for rows in (len(order), sum(shape) + _SUMS, actions)
-    )
-    width = np.zeros(1, [("lanes", number, (lanes,))])[0]
-    return LaneNetwork(
-        width, np.array(shape, np.int64), order, weights, units, np.array(outputs, np.int64), driven
-    )
+    @property
+    def rows(self) -> int:
+        """Of a memory of [rows, workers, lanes]: the weights, then each layer's units.
 
-
-@register_jitable
-def set_lane(network: LaneNetwork, lane: int, genome: Array) -> None:
-    lanes = len(network.width.lanes)
-    for row in range(len(network.order)):
-        network.weights[np.uint64(row * lanes + lane)] = genome[network.order[row]]
+        On a GPU a worker is a thread, so neighbouring threads read neighbouring numbers.
+        """
+        return len(self.order) + int(self.shape.sum()) + _SUMS
 
 
 @register_jitable
-def forward(network: LaneNetwork) -> None:
-    """From the first rows of `units` to `actions`. Each sum runs in input order, and the bias comes last."""
-    weights, units, zero = network.weights, network.units, filled(load(network.width.lanes), ZERO)
-    row = first_input = 0
-    for layer in range(1, len(network.shape)):
-        first_output = first_input + network.shape[layer - 1]
-        for output in range(first_output, first_output + network.shape[layer], _SUMS):
+def set_lane(layout: Layout, memory: Array, worker: int, lane: int, genome: Array) -> None:
+    for row in range(len(layout.order)):
+        memory[row, worker, lane] = genome[layout.order[row]]
+
+
+@register_jitable
+def forward(layout: Layout, memory: Array, worker: int, like: Number, inputs: Array, actions: Array) -> None:
+    """Each sum runs in input order, and the bias comes last. `like` tells how many lanes there are."""
+    zero, row, step = filled(like, ZERO), worker, memory.shape[1]
+    first_input = row + len(layout.order) * step
+    for source in range(layout.shape[0]):
+        store(memory, load_like(zero, inputs, source), first_input + source * step)
+    for layer in range(1, len(layout.shape)):
+        first_output = first_input + layout.shape[layer - 1] * step
+        for output in range(0, layout.shape[layer], _SUMS):
             a = b = c = d = zero
-            for source in range(first_input, first_output):
-                unit = load_like(zero, units, source)
-                a += unit * load_like(zero, weights, row)
-                b += unit * load_like(zero, weights, row + 1)
-                c += unit * load_like(zero, weights, row + 2)
-                d += unit * load_like(zero, weights, row + 3)
-                row += _SUMS
-            for place, total in enumerate((a, b, c, d)):
-                store(units, tanh(total + load_like(zero, weights, row + place)), output + place)
-            row += _SUMS
+            for source in range(layout.shape[layer - 1]):
+                unit = load_like(zero, memory, first_input + source * step)
+                a += unit * load_like(zero, memory, row)
+                b += unit * load_like(zero, memory, row + step)
+                c += unit * load_like(zero, memory, row + 2 * step)
+                d += unit * load_like(zero, memory, row + 3 * step)
+                row += _SUMS * step
+            for offset, total in enumerate((a, b, c, d)):
+                store(
+                    memory,
+                    tanh(total + load_like(zero, memory, row)),
+                    first_output + (output + offset) * step,
+                )
+                row += step
         first_input = first_output
-    for output in range(len(network.outputs)):
-        store(network.actions, load_like(zero, units, first_input + output), network.outputs[output])
+    for output in range(len(layout.outputs)):
+        store(actions, load_like(zero, memory, first_input + output * step), layout.outputs[output])

@@ -17,6 +17,8 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
+from playmill.engine.primitives import for_gpu
+
 Number = Any
 """A float, or lanes of floats."""
 
@@ -174,17 +176,32 @@ def _elementwise(function: Any, emit: Callable[..., Any], operands: int = 0, tes
 
 
 def _llvm(name: str) -> Callable[..., Any]:
+    """On a GPU, lane by lane, with libdevice's function: these three are exact there."""
+
     def emit(builder: Any, value: Any) -> Any:
-        kind = value.type
-        suffix = (
-            f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+        kind, is_vector = value.type, isinstance(value.type, ir.VectorType)
+        if not for_gpu(builder):
+            called = f"llvm.{name}." + (
+                f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+            )
+        elif not is_vector:
+            called = f"__nv_{name}" + "f" * (kind == ir.FloatType())
+        else:
+            for lane in map(_I32, range(kind.count)):
+                value = builder.insert_element(
+                    value, emit(builder, builder.extract_element(value, lane)), lane
+                )
+            return value
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), called), [value]
         )
-        function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(kind, [kind]), f"llvm.{name}.{suffix}"
-        )
-        return builder.call(function, [value])
 
     return emit
+
+
+def _negated(builder: Any, value: Any) -> Any:
+    # NVVM has no `fneg`.
+    return builder.fsub(value.type([-0.0] * value.type.count), value)
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
@@ -203,7 +220,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _elementwise(getattr(operator, _name), _comparison(_sign), 2, tests=True)
 _elementwise(operator.and_, ir.IRBuilder.and_, 2)
-_elementwise(operator.neg, ir.IRBuilder.fneg, 1)
+_elementwise(operator.neg, _negated, 1)
 _elementwise(abs, _llvm("fabs"), 1)
 _elementwise(sqrt, _llvm("sqrt"))
 _elementwise(floor, _llvm("floor"))

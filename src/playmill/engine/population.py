@@ -2,29 +2,41 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import FEATURES, TRIAL, Continuous, Record
+from playmill.engine.device import CPU, Device, DeviceArray
 from playmill.engine.game import Game
-from playmill.engine.lane_network import LaneNetwork, forward, new_network, set_lane
+from playmill.engine.lane_network import Layout, forward, set_lane
+from playmill.engine.lanes import LANES, load
 from playmill.engine.plain_pack import fused_of
-from playmill.engine.primitives import take_ticket
+from playmill.engine.primitives import copy_state, own_rows, take_ticket
 from playmill.engine.streams import Purpose, derive
 from playmill.engine.threads import run_all
 
 Array = np.ndarray
 _FREE, _RETIRED = -1, -2
-_LANE = np.dtype([("trial", np.int64), ("steps", np.int64)])
+_LANE = np.dtype([("trial", np.int64), ("steps", np.int64)], align=True)
 _WATCHED_TRIALS, _SAMPLES, _STEPS_PER_SAMPLE = 4, 128, 16
+_MAX_GPU_WORKERS, _MAX_GPU_MEMORY = 2**16, 2**30
 
 
-def network_for(game: Game, shape: Sequence[int], lanes: int) -> LaneNetwork:
-    actions = len(game.actions.low if isinstance(game.actions, Continuous) else game.action_names)
-    return new_network(shape, fused_of(game).outputs, actions, lanes, number_of(game))
+class Desks(NamedTuple):
+    """Working memory, with a row for each worker: one on a thread of the CPU, and thousands on a GPU."""
+
+    packs: Array
+    lanes: Array
+    inputs: Array
+    actions: Array
+    memory: Array
+
+
+def action_rows(game: Game) -> int:
+    return len(game.actions.low if isinstance(game.actions, Continuous) else game.action_names)
 
 
 def number_of(game: Game) -> type:
@@ -42,38 +54,66 @@ def trials_of(genomes: int, scenarios: Sequence[int] | Array, repeats: int, seed
 
 
 class Evaluator:
-    """Unchecked. A trial's metrics depend on nothing but the trial: not on its lane, nor on the threads."""
+    """Unchecked. A trial's metrics depend on nothing but the trial: not on its lane, thread or device."""
 
-    def __init__(self, game: Game, shape: Sequence[int], threads: int) -> None:
-        self.game, self._shape, self._threads = game, shape, threads
+    def __init__(self, game: Game, shape: Sequence[int], threads: int, device: Device = CPU) -> None:
+        self.game, self.device, self._threads, self._number = game, device, threads, number_of(game)
         self.fused = fused = fused_of(game)
-        self._kernel = _kernel(
-            fused.start, fused.sense, fused.act, fused.running, fused.report, number_of(game)
-        )
-        self._desks: list[tuple[Any, LaneNetwork]] = []
-        self._samples = np.empty((_WATCHED_TRIALS, _SAMPLES, shape[0]))
+        self._lanes = LANES if device is CPU and self._number is np.float32 else 1
+        self._layout = Layout.of(shape, fused.outputs)
+        self._fixed = device.put((game.params, self._layout))
+        rules = fused.start, fused.sense, fused.act, fused.running, fused.report
+        self.kernel = _kernel(*rules, fused.pack(self._lanes))
+        self._samples = device.zeros((_WATCHED_TRIALS, _SAMPLES, shape[0]), self._number)
+        self._desks: list[Desks] = []
 
     def inputs_seen(self) -> Array:
         """[samples, inputs], from the first few trials of the last run."""
-        return self._samples[~np.isnan(self._samples[..., 0])]
+        samples = self.device.get(self._samples)
+        return samples[~np.isnan(samples[..., 0])]
 
-    def run(self, genomes: Array, trials: Array) -> Array:
-        """[*trials.shape, metrics], for genomes of [genomes, parameters]."""
-        fused, ticket = self.fused, np.zeros(1, np.int64)
-        threads = min(self._threads, -(-trials.size // fused.lanes))
-        while len(self._desks) < threads:
-            self._desks.append((fused.new_pack(), network_for(self.game, self._shape, fused.lanes)))
-        metrics = np.empty((trials.size, len(fused.metrics)))
-        genomes = np.ascontiguousarray(genomes, number_of(self.game))
-        job = partial(self._kernel, self.game.params, genomes, trials.ravel(), ticket, metrics, self._samples)
+    def run(self, genomes: DeviceArray, trials: Array) -> Array:
+        """[*trials.shape, metrics], for genomes of [genomes, parameters], on the host or on the device."""
+        return self._run(genomes, trials, 0)[0]
+
+    def trace(self, genomes: DeviceArray, trial: Array, steps: int) -> tuple[Array, Array]:
+        """One trial's metrics, and the pack after each of its first steps. The trial is in lane 0."""
+        return self._run(genomes, trial.reshape(()), steps)
+
+    def _run(self, genomes: DeviceArray, trials: Array, traced: int) -> tuple[Array, Array]:
+        device, packs = self.device, -(-trials.size // self._lanes)
+        if isinstance(genomes, np.ndarray):
+            genomes = device.put(np.ascontiguousarray(genomes, self._number))
+        room = max(1, _MAX_GPU_MEMORY // (4 * self._layout.rows))
+        threads, workers = (
+            (1, min(packs, _MAX_GPU_WORKERS, room)) if device.queued else (min(packs, self._threads), 1)
+        )
+        self._desks = [each for each in self._desks if len(each.packs) == workers]
+        self._desks += [self._new_desks(workers) for _ in range(len(self._desks), threads)]
+        metrics = device.zeros((trials.size, len(self.fused.metrics)), np.float64)
+        trace, ticket = device.zeros((traced,), self.fused.pack(self._lanes)), device.zeros((1,), np.int64)
         self._samples[:] = np.nan
-        run_all([partial(job, *desk, np.full(fused.lanes, _FREE, _LANE)) for desk in self._desks[:threads]])
-        return metrics.reshape(*trials.shape, -1)
+        shared = *self._fixed, genomes, device.put(trials.ravel()), ticket, metrics, self._samples, trace
+        run_all([partial(device.run, self.kernel, workers, *shared, each) for each in self._desks[:threads]])
+        return device.get(metrics).reshape(*trials.shape, -1), device.get(trace)
+
+    def _new_desks(self, workers: int) -> Desks:
+        zeros, lanes, number = self.device.zeros, self._lanes, self._number
+        return Desks(
+            packs=zeros((workers,), self.fused.pack(lanes)),
+            lanes=zeros(
+                (workers,), np.dtype([("each", _LANE, (lanes,)), ("like", number, (lanes,))], align=True)
+            ),
+            inputs=zeros((workers, int(self._layout.shape[0]) * lanes), number),
+            actions=zeros((workers, action_rows(self.game) * lanes), number),
+            memory=zeros((self._layout.rows, workers, lanes), number),
+        )
 
 
 @register_jitable
 def _watch(lanes: Array, inputs: Array, samples: Array) -> None:
-    for index, lane in enumerate(lanes):
+    for index in range(len(lanes)):
+        lane = lanes[index]
         if 0 <= lane.trial < _WATCHED_TRIALS:
             if lane.steps % _STEPS_PER_SAMPLE == 0:
                 sample = samples[lane.trial, lane.steps // _STEPS_PER_SAMPLE % _SAMPLES]
@@ -84,38 +124,46 @@ def _watch(lanes: Array, inputs: Array, samples: Array) -> None:
 
 @cache
 def _kernel(
-    start: Callable, sense: Callable, act: Callable, running: Callable, report: Callable, number: type
+    start: Callable, sense: Callable, act: Callable, running: Callable, report: Callable, pack: np.dtype
 ) -> Kernel:
-    """`number` only keeps apart kernels whose arguments differ in type."""
+    """`pack` only keeps apart kernels whose arguments differ in type."""
 
     def evaluate(
         params: Record,
+        layout: Layout,
         genomes: Array,
         trials: Array,
         ticket: Array,
         metrics: Array,
         samples: Array,
-        pack: Any,
-        network: LaneNetwork,
-        lanes: Array,
+        trace: Array,
+        desks: Desks,
     ) -> None:
-        busy = len(lanes)
-        while True:
-            for index, lane in enumerate(lanes):
-                while lane.trial != _RETIRED and not running(pack, params, index):
-                    if lane.trial != _FREE:
-                        report(pack, params, index, metrics[lane.trial])
-                    lane.trial, lane.steps = take_ticket(ticket), 0
-                    if lane.trial >= len(trials):
-                        lane.trial, busy = _RETIRED, busy - 1
-                    else:
-                        set_lane(network, index, genomes[trials[lane.trial].genome])
-                        start(pack, params, index, trials[lane.trial])
-            if not busy:
-                return
-            sense(pack, params, network.units)
-            _watch(lanes, network.units, samples)
-            forward(network)
-            act(pack, params, network.actions)
+        for worker in own_rows(len(desks.packs)):
+            pack, lanes, inputs = desks.packs[worker], desks.lanes[worker].each, desks.inputs[worker]
+            actions, like, busy, steps = desks.actions[worker], load(desks.lanes[worker].like), len(lanes), 0
+            for index in range(len(lanes)):
+                lanes[index].trial = _FREE
+            while True:
+                for index in range(len(lanes)):
+                    lane = lanes[index]
+                    while lane.trial != _RETIRED and not running(pack, params, index):
+                        if lane.trial != _FREE:
+                            report(pack, params, index, metrics[lane.trial])
+                        lane.trial, lane.steps = take_ticket(ticket), 0
+                        if lane.trial >= len(trials):
+                            lane.trial, busy = _RETIRED, busy - 1
+                        else:
+                            set_lane(layout, desks.memory, worker, index, genomes[trials[lane.trial].genome])
+                            start(pack, params, index, trials[lane.trial])
+                if not busy:
+                    break
+                sense(pack, params, inputs)
+                _watch(lanes, inputs, samples)
+                forward(layout, desks.memory, worker, like, inputs, actions)
+                act(pack, params, actions)
+                if steps < len(trace):
+                    copy_state(trace[steps], pack)
+                steps += 1
 
     return Kernel(evaluate)

@@ -1,5 +1,6 @@
-"""Operations that Numba lacks. Each is a plain Python function, followed by its compiled CPU form."""
+"""Operations that Numba lacks. Each is a plain Python function, followed by its compiled forms."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,46 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 _I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_TICKETS = threading.Lock()
 _WORD = 2**64 - 1
 SPREAD = 16
 """How many numbers `spread_bits` writes."""
+
+
+def for_gpu(builder: Any) -> bool:
+    return builder.module.triple.startswith("nvptx")
+
+
+def own_rows(count: int) -> range:
+    """The rows that this thread is to do: all of them on the CPU, and its own share on a GPU."""
+    first, step = getattr(threading.current_thread(), "grid", (0, 1))  # set under the CUDA simulator
+    return range(first, count, step)
+
+
+@intrinsic
+def _first_and_step(_typing: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def read(register: str) -> Any:
+            name = f"llvm.nvvm.read.ptx.sreg.{register}.x"
+            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, []), name)
+            return builder.zext(builder.call(function, []), _I64)
+
+        pair = _I64(0), _I64(1)
+        if for_gpu(builder):
+            thread, threads, block, blocks = map(read, ("tid", "ntid", "ctaid", "nctaid"))
+            pair = builder.add(builder.mul(block, threads), thread), builder.mul(blocks, threads)
+        return context.make_tuple(builder, signature.return_type, pair)
+
+    return types.UniTuple(types.int64, 2)(), build
+
+
+@overload(own_rows)
+def _own_rows(count: Any) -> Callable[..., Any]:
+    def compiled(count: Any) -> Any:
+        first, step = _first_and_step()
+        return range(first, count, step)
+
+    return compiled
 
 
 def count_bits(bits: int) -> int:
@@ -60,7 +98,7 @@ def nth_bit(bits: int, n: int) -> int:
 @intrinsic
 def _deposit_and_find(_typing: Any, bits: Any, n: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
+        if for_gpu(builder) or "+bmi2" not in context.codegen().magic_tuple()[2].split(","):
             return context.compile_internal(builder, nth_bit, signature, args)
         kind = ir.FunctionType(_I64, [_I64, _I64])
         deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
@@ -132,9 +170,10 @@ def _prefetch(array: Any, index: Any) -> Callable[..., Any]:
 
 
 def take_ticket(counter: Any) -> int:
-    """Add 1 to the int64 `counter[0]`, and give what it was. In compiled code no two threads get the same."""
-    counter[0] += 1
-    return counter[0] - 1
+    """Add 1 to the int64 `counter[0]`, and give what it was. No two threads get the same."""
+    with _TICKETS:
+        counter[0] += 1
+        return counter[0] - 1
 
 
 @intrinsic

@@ -55,14 +55,16 @@ def measure(q_values: Tensor, logits: Tensor, masks: Tensor) -> Reading:
 
 
 class Monitor:
-    def __init__(self, settings: MonitorSettings, return_range: tuple[float, float]) -> None:
+    def __init__(
+        self, settings: MonitorSettings, return_range: tuple[float, float], device: str = "cpu"
+    ) -> None:
         self._settings = settings
         self._material = settings.material_gap * (return_range[1] - return_range[0])
-        self.count = torch.zeros((), dtype=torch.int64)
+        self.count = torch.zeros((), dtype=torch.int64, device=device)
         """Readings so far. While it is 0 the averages mean nothing."""
-        self.averages = torch.zeros(4)
+        self.averages = torch.zeros(4, device=device)
         """Of the four means of a `Reading`."""
-        self.streak = torch.zeros((), dtype=torch.int64)
+        self.streak = torch.zeros((), dtype=torch.int64, device=device)
 
     def state(self) -> dict[str, Tensor]:
         return {"count": self.count, "averages": self.averages, "streak": self.streak}

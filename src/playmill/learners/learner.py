@@ -1,5 +1,6 @@
 """What the training loop asks of a learner, and the helpers that learners share."""
 
+import copy
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,10 @@ from playmill.errors import InputError
 from playmill.files import Arrays
 
 Metrics = dict[str, float]
+Live = dict[str, Any]
+"""Tensors and arrays that a learner is using."""
 T = TypeVar("T")
+Module = TypeVar("Module", bound=torch.nn.Module)
 # A thread with fewer multiply-adds than this in a minibatch would mostly wait for the interpreter.
 _WORK_PER_THREAD = 60_000_000
 
@@ -42,7 +46,7 @@ class Learner(Protocol):
     def restore(self, state: Arrays) -> None: ...
 
     def agent(self) -> NetworkAgent | DenseAgent:
-        """The current player. It shares the learner's weights."""
+        """The current player. It may share the learner's weights."""
 
     def other_agents(self) -> Sequence[NetworkAgent | DenseAgent]:
         """Further players that are worth saving, each under its name."""
@@ -60,9 +64,26 @@ def between(start: float, end: float, progress: float) -> float:
     return start + progress * (end - start)
 
 
-def flattened(parts: Mapping[str, Mapping[str, Any]]) -> Arrays:
+def flattened(parts: Mapping[str, Mapping[str, Any]]) -> Live:
     """Each part's tensors and arrays under dotted names, without copies."""
-    return {f"{part}.{name}": np.asarray(each) for part in parts for name, each in parts[part].items()}
+    return {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
+
+
+def copied(live: Live) -> Arrays:
+    return {
+        name: np.array(each.cpu().numpy() if isinstance(each, Tensor) else each)
+        for name, each in live.items()
+    }
+
+
+def overwrite(live: Live, saved: Arrays) -> None:
+    for name, each in live.items():
+        each[...] = torch.from_numpy(saved[name]) if isinstance(each, Tensor) else saved[name]
+
+
+def on_host(module: Module) -> Module:
+    """The module itself, or a copy if it is on a GPU."""
+    return module if next(module.parameters()).is_cpu else copy.deepcopy(module).cpu()
 
 
 def require_bytes(needed: int, settings: str) -> None:
@@ -71,9 +92,17 @@ def require_bytes(needed: int, settings: str) -> None:
 
 
 def useful_threads(threads: int, rows: int, network: Network) -> int:
-    """How many threads to share a gradient step over `rows` states among."""
-    work = rows * network.sizes.groups * sum(weights.numel() for weights in network.parameters())
-    return max(1, min(threads, rows, work // _WORK_PER_THREAD))
+    """How many threads to share a gradient step over `rows` states among. One feeds a GPU."""
+    return max(1, min(threads, rows, threads_worth(rows, network))) if network.device.type == "cpu" else 1
+
+
+def threads_worth(rows: int, network: Network) -> int:
+    return (
+        rows
+        * network.sizes.groups
+        * sum(weights.numel() for weights in network.parameters())
+        // _WORK_PER_THREAD
+    )
 
 
 @contextmanager

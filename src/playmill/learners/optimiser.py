@@ -31,7 +31,7 @@ class Optimiser:
         for parameter, weights in zip(self._parameters, self.weights.split(sizes), strict=True):
             parameter.data = weights.view_as(parameter)
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
-        self.count = torch.zeros((), dtype=torch.int64)
+        self.count = self.weights.new_zeros((), dtype=torch.int64)
         self._direction = torch.zeros_like(self.weights)
         self._muon_size = sum(sizes[: len(muon)])
         # Views of the direction, laid wide, so that all can be orthogonalised in one padded batch.
@@ -40,7 +40,7 @@ class Optimiser:
         )
         self._matrices = [part if len(part) <= part.shape[1] else part.T for part in parts]
         largest = [max((matrix.shape[axis] for matrix in self._matrices), default=0) for axis in range(2)]
-        self._padded = torch.zeros(len(muon), *largest)
+        self._padded = self.weights.new_zeros(len(muon), *largest)
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors: copy into them to restore."""
@@ -50,18 +50,19 @@ class Optimiser:
         """Flat, like `weights`. Several threads may call this at once."""
         return torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)])
 
-    def apply(self, gradient: Tensor, rate: float, max_norm: float) -> Tensor:
+    def apply(self, gradient: Tensor, rate: float | Tensor, max_norm: float) -> Tensor:
         """Take one step, and give the gradient's norm before clipping."""
         norm = gradient.norm()
         gradient *= (max_norm / norm).clamp_(max=1)
-        count = int(self.count.add_(1))
+        # A plain number is quicker, but reading it would wait for a GPU.
+        count = int(self.count.add_(1)) if self.count.is_cpu else self.count.add_(1)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)
         self.square.lerp_(gradient.square(), 1 - _SQUARE_MOMENTUM)
         spread = (self.square / (1 - _SQUARE_MOMENTUM**count)).sqrt_().add_(_EPSILON)
         torch.div(self.mean, spread.mul_(1 - _MOMENTUM**count), out=self._direction)
         if self._matrices:
             self._muon(gradient)
-        self.weights.add_(self._direction, alpha=-rate)
+        self.weights.sub_(self._direction.mul_(rate))
         return norm
 
     def _muon(self, gradient: Tensor) -> None:

@@ -7,6 +7,7 @@ zero-sum), and 0 where the episode ended.
 import numpy as np
 
 from playmill.engine.cache import Kernel
+from playmill.engine.primitives import own_rows
 
 Array = np.ndarray
 
@@ -15,7 +16,7 @@ Array = np.ndarray
 def fill_running_totals(gains: Array, ended: Array, running: Array, out: Array) -> None:
     """Sum `gains` [time, games, kinds] within episodes. `running` carries the sums from call to call."""
     for time in range(len(gains)):
-        for game in range(gains.shape[1]):
+        for game in own_rows(gains.shape[1]):
             for kind in range(gains.shape[2]):
                 total = out[time, game, kind] = running[game, kind] + gains[time, game, kind]
                 running[game, kind] = 0 if ended[time, game] else total
@@ -30,7 +31,7 @@ def fill_advantages(rewards: Array, carry: Array, values: Array, traces: Array, 
     """
     last = len(rewards) - 1
     for time in range(last, -1, -1):
-        for game in range(rewards.shape[1]):
+        for game in own_rows(rewards.shape[1]):
             later = traces[time + 1, game] * out[time + 1, game] if time < last else 0
             ahead = carry[time, game] * (values[time + 1, game] + later)
             out[time, game] = rewards[time, game] + ahead - values[time, game]
@@ -48,7 +49,7 @@ def fill_distribution_targets(
     last, atoms = len(rewards) - 1, len(support)
     per_unit = (atoms - 1) / (support[-1] - support[0])
     for time in range(last, -1, -1):
-        for game in range(rewards.shape[1]):
+        for game in own_rows(rewards.shape[1]):
             target, unknown = out[time, game], time == last or cut[time, game]
             for atom in range(atoms):
                 target[atom] = predicted[time, game, atom] if unknown else 0

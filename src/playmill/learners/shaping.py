@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 from pydantic import Field
 
+from playmill.engine.device import CPU, Device
 from playmill.errors import InputError
 from playmill.settings import Settings
 
@@ -23,16 +24,17 @@ class RewardSettings(Settings):
 
 
 class Shaping:
-    def __init__(self, settings: RewardSettings, action_names: tuple[str, ...]) -> None:
-        self._settings, self._costs = settings, np.zeros(len(action_names), np.float32)
+    def __init__(self, settings: RewardSettings, action_names: tuple[str, ...], device: Device = CPU) -> None:
+        costs = np.zeros(len(action_names), np.float32)
         for pattern, cost in settings.action_costs.items():
             matches = [fnmatchcase(name.lower(), pattern.lower()) for name in action_names]
             if not any(matches):
                 raise InputError(f"reward.action_costs: no action's name matches {pattern!r}")
-            self._costs[matches] += cost
+            costs[matches] += cost
+        self._settings, self._costs, self._tanh = settings, device.put(costs), device.xp.tanh
 
     def of_moves(self, rewards: Array, actions: Array) -> Array:
         return self._settings.scale * rewards - (self._costs[actions] if len(self._costs) else 0)
 
     def of_endings(self, returns: Array) -> Array:
-        return self._settings.win_bonus * np.tanh(returns / self._settings.win_margin)
+        return self._settings.win_bonus * self._tanh(returns / self._settings.win_margin)

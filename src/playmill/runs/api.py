@@ -14,6 +14,7 @@ from playmill.engine.game import Game
 from playmill.errors import InputError
 from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
+from playmill.runs.devices import device_for
 from playmill.runs.folder import RunFolder
 from playmill.runs.layers import configure, stack
 from playmill.runs.loop import Listener, Loop
@@ -80,7 +81,7 @@ def train(
     if folder:
         folder.require_no_run()
     with training_process():
-        trainer = Trainer(chosen)
+        trainer = Trainer(chosen, device_for(chosen))
         _initialise(trainer)
         folder = folder or RunFolder.numbered(chosen.true_game.name)
         with folder.locked():
@@ -94,6 +95,7 @@ def resume(
     time: float | str | None = None,
     steps: int | str | None = None,
     generations: int | str | None = None,
+    device: str | None = None,
     on_progress: Listener | None = None,
 ) -> Run:
     """Go on from a run's newest checkpoint. A budget is its new total, and replaces its old one."""
@@ -104,9 +106,9 @@ def resume(
     folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
     with folder.locked():
         old = folder.read_config()
-        config = RunConfig.parse(stack(old.stored(), budget), context=old.files)
+        config = RunConfig.parse(stack(old.stored(), budget, _given(device=device)), context=old.files)
         with training_process():
-            trainer = Trainer(config)
+            trainer = Trainer(config, device_for(config))
             seconds = folder.restore(trainer.learner)
             if seconds is None:
                 _initialise(trainer)

@@ -164,8 +164,6 @@ class RunConfig(Settings):
             raise ValueError("a run needs a budget: set time, steps or generations")
         if self.practice_game.senses != game.senses or self.practice_game.state_dtype != game.state_dtype:
             raise ValueError("practice: it may not change the sensors, the controls or the precision")
-        if self.device == "cuda":
-            raise ValueError("device: this version of Playmill runs on the CPU only")
         for option in self.curriculum.start.keys() - game.adjustable:
             raise unknown("option in curriculum.start", option, game.adjustable)
         for bot in set(self.evaluation.against) - set(bot_names(game) if game.players > 1 else ()):

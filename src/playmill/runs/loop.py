@@ -18,6 +18,7 @@ from playmill.runs.trainer import Trainer
 class Progress:
     path: Path
     config: RunConfig
+    device: str
     share: float
     """Of the budget, spent."""
     row: Metrics
@@ -78,7 +79,15 @@ class Loop:
 
     def _report(self, row: Metrics) -> None:
         if self._listener:
-            self._listener(Progress(self._folder.path, self._config, min(1.0, self._share), row))
+            self._listener(
+                Progress(
+                    self._folder.path,
+                    self._config,
+                    self._trainer.device.description,
+                    min(1.0, self._share),
+                    row,
+                )
+            )
 
     @property
     def _share(self) -> float:

@@ -8,6 +8,7 @@ from playmill.agents.dense_agent import DenseAgent
 from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
 from playmill.engine.contract import TRAINING_ONLY
+from playmill.engine.device import CPU, Device
 from playmill.errors import PlaymillError
 from playmill.learners.cfr.learner import DeepCFR
 from playmill.learners.evolve.learner import Evolution
@@ -19,30 +20,33 @@ _CHARTED = ("win_rate", "margin", "capped", "return", "exploitability", "score",
 
 
 class Trainer:
-    def __init__(self, config: RunConfig) -> None:
-        self.config, game = config, config.true_game
+    def __init__(self, config: RunConfig, device: Device = CPU) -> None:
+        self.config, self.device, game = config, device, config.true_game
         self._playing: list[Batch | DeepCFR] = []
         """All that a curriculum must tell of its changes."""
         self.learner: Learner
         if config.learner == "cfr":
-            self.learner = DeepCFR(game, config.cfr, config.seed, config.threads)
+            self.learner = DeepCFR(game, config.cfr, config.seed, config.threads, device)
             self.learner.adjust(config.practice_game)
             self._playing.append(self.learner)
         elif config.learner == "evolve":
-            self.learner = Evolution(game, config.practice_game, config.evolve, config.seed, config.threads)
+            self.learner = Evolution(
+                game, config.practice_game, config.evolve, config.seed, config.threads, device
+            )
         else:
-            self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads)
+            self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads, device)
 
     def _new_batch(self, size: int, seed: int) -> Batch:
         game = self.config.practice_game
         extra = [name for name in TRAINING_ONLY if name in game.observations]
-        self._playing.append(batch := game.batch(size, seed, threads=1, extra=extra))
+        self._playing.append(batch := game.batch(size, seed, threads=1, extra=extra, device=self.device))
         return batch
 
     def warm_up(self) -> None:
         """Compile every loop on a tiny copy of this run, so that none compiles on the clock."""
         config = self.config
-        Trainer(config.model_copy(update={config.learner: config.learner_settings.tiny()})).learner.iterate(0)
+        tiny = config.model_copy(update={config.learner: config.learner_settings.tiny()})
+        Trainer(tiny, self.device).learner.iterate(0)
         if config.evaluation.quick_games:
             self._strength(games=1)
 

@@ -2,18 +2,25 @@
 
 import platform
 from collections.abc import Callable, Mapping
-from importlib import metadata
 from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
 from playmill.checks.bench import cfr, engine, ppo, racing, start, traversal
 from playmill.checks.bench.measure import BenchSettings, installed
+from playmill.engine.device import device_named
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
+from playmill.runs.reference.build import versions
 
 # `start` comes before `ppo`, whose peers would count in its peak memory.
 SUITES = {"engine": engine, "start": start, "ppo": ppo, "traversal": traversal, "cfr": cfr, "racing": racing}
+GPU_SUITES = {
+    "engine": engine.gpu_rows,
+    "ppo": ppo.gpu_rows,
+    "traversal": traversal.rows,
+    "racing": racing.gpu_rows,
+}
 
 
 def run_benchmarks(
@@ -22,16 +29,23 @@ def run_benchmarks(
     """One suite, or all. `announce` hears each row's name once it is measured."""
     if suite is not None and suite not in SUITES:
         raise unknown("suite", suite, SUITES)
-    if device not in (None, "auto", "cpu"):
-        raise InputError(f"device {device!r}: this version of Playmill runs on the CPU only")
+    used = device_named("cpu" if device in (None, "auto") else str(device))
+    suites = GPU_SUITES if used.queued else SUITES
+    if suite is not None and suite not in suites:
+        raise InputError(f"the {suite} suite is for the CPU; on a GPU choose from {', '.join(suites)}")
     chosen, results, missing = BenchSettings.parse(settings), [], []
-    for module in [SUITES[suite]] if suite else SUITES.values():
+    for name in [suite] if suite else suites:
+        module = SUITES[name]
         missing += [peer for peer in module.PEERS if chosen.peers and not installed(peer)]
-        for row in module.rows(chosen):
+        for row in GPU_SUITES[name](chosen, used) if used.queued else module.rows(chosen):
             announce(row["name"])
             results.append(row)
     hint = f'Not installed: {", ".join(missing)}. In the Playmill clone, run: pip install ".[bench]"'
-    return {"hardware": _hardware(), "results": results, "notes": [hint] if missing else []}
+    return {
+        "hardware": _hardware() | {"device": used.description},
+        "results": results,
+        "notes": [hint] if missing else [],
+    }
 
 
 def _hardware() -> dict[str, Any]:
@@ -39,6 +53,9 @@ def _hardware() -> dict[str, Any]:
         "processor": f"{platform.machine()} {get_host_cpu_name()}",
         "cores": available_cores(),
         "system": platform.system(),
-        "python": platform.python_version(),
-        **{name: metadata.version(name) for name in ("playmill", "numba", "torch")},
+        **{
+            name: version
+            for name, version in versions().items()
+            if name in ("python", "playmill", "numba", "torch")
+        },
     }

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from playmill.agents.sampling import sample
-from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.agents.sampling import sample, sample_actions
+from playmill.checks.bench.measure import GPU_SCALE, BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.engine.batch import Batch
+from playmill.engine.device import Device
 from playmill.engine.game import Game
 from playmill.engine.streams import choice_streams
 from playmill.engine.threads import available_cores
@@ -38,6 +40,29 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         yield row(name, "steps/s", ours, on_one_core(measure, settings), peer_name)
     if not present:
         yield row(name, "steps/s", ours)
+
+
+def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
+    """With random moves sampled there too."""
+    size = GPU_SCALE * settings.games
+    for name in "lost-cities", "leduc", "cartpole":
+        batch, streams = (
+            make(name).batch(size, 0, device=device),
+            device.put(choice_streams(0, np.arange(size))),
+        )
+        given = device.zeros(tuple(batch.masks.shape), np.float32), batch.masks, streams
+        chosen = device.zeros((size,), np.int64), device.zeros((size,), np.float32)
+
+        def play(batch: Batch = batch, given: tuple = given, chosen: tuple = chosen) -> int:
+            for _ in range(_PEER_STEPS):
+                device.run(sample_actions, size, *given, *chosen)
+                batch.advance(chosen[0])
+            device.finish()
+            return _PEER_STEPS * size
+
+        yield row(
+            f"{name}, sampling and stepping {size:,} games, GPU", "steps/s", rate(play, settings.seconds)
+        )
 
 
 def _random_play(game: Game, settings: BenchSettings) -> float:

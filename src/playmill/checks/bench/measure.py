@@ -16,6 +16,8 @@ from playmill.settings import Settings
 
 Row = dict[str, Any]
 T = TypeVar("T")
+GPU_SCALE = 64
+"""How many times more games, or cars, a GPU is given."""
 
 
 class BenchSettings(Settings):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from playmill.checks.bench import cartpole_race
 from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, row
+from playmill.engine.device import CPU, Device
 from playmill.engine.threads import available_cores
 
 PEERS = ("stable_baselines3", "rejax")
@@ -28,20 +29,41 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
     yield row("Lost Cities, Q head and monitor", "% of time", 100 * q_share)
 
 
+def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
+    seconds, large = (
+        5 * settings.seconds,
+        {"ppo.games": 8 * settings.games, "ppo.minibatch": 16 * settings.games},
+    )
+    peer = _self_play(available_cores(), seconds)[0]
+    for name, own in ("the default sizes", {}), (f"{large['ppo.games']:,} games", large):
+        ours = _self_play(1, seconds, device, own)[0]
+        yield row(
+            f"Lost Cities, self-play PPO, {name}, GPU", "decisions/s", ours, peer, "the CPU, default sizes"
+        )
+
+
 def _median_time(trainer: str, seeds: int) -> float:
     return statistics.median(on_one_core(cartpole_race.times_to_solve, trainer, seeds))
 
 
-def _self_play(threads: int, seconds: float) -> tuple[float, float]:
+def _self_play(
+    threads: int, seconds: float, device: Device = CPU, own: dict | None = None
+) -> tuple[float, float]:
     from playmill.runs.layers import configure
     from playmill.runs.process import training_process
     from playmill.runs.trainer import Trainer
 
     with training_process():
-        trainer = Trainer(configure("lost-cities", None, None, {"seed": 0, "threads": threads}))
+        trainer = Trainer(
+            configure("lost-cities", None, None, {"seed": 0, "threads": threads, **(own or {})}), device
+        )
         trainer.warm_up()
+        # A GPU records its graphs in the second iteration.
+        for _ in range(2 * device.queued):
+            trainer.iterate(0)
+        before = trainer.learner.steps
         totals: Counter[str] = Counter()
         start = time.perf_counter()
         while (elapsed := time.perf_counter() - start) < seconds or not totals:
             totals.update(trainer.iterate(0))
-    return trainer.learner.steps / elapsed, totals["time/q"] / elapsed
+    return (trainer.learner.steps - before) / elapsed, totals["time/q"] / elapsed

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from playmill.agents.dense_agent import DenseAgent
-from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.checks.bench.measure import GPU_SCALE, BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.engine.population import Evaluator, trials_of
 from playmill.engine.threads import available_cores
@@ -40,8 +41,20 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
     yield row("Racing, breeding and selection", "% of the time", 100 * breeding)
     batch = make("racing").batch(settings.games, 0, threads=1)
     actions = np.random.default_rng(0).uniform(-1, 1, (settings.games, 5))
-    steps = rate(lambda: batch.step(actions) or settings.games, settings.seconds)
+
+    def step() -> int:
+        batch.step(actions)
+        return len(batch)
+
+    steps = rate(step, settings.seconds)
     yield row(f"Racing, batch.step of {settings.games:,}, 1 core", "steps/s", steps)
+
+
+def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
+    genomes, game = _learnt(settings.cars, available_cores())[0], make("racing", ticks=_TICKS, walls="out")
+    peer, many = _car_ticks(game, genomes, available_cores(), settings), np.tile(genomes, (GPU_SCALE, 1))
+    ours = _car_ticks(game, device.put(many), 1, settings, device)
+    yield row(f"Racing, {len(many):,} cars of 20-16×10-5, GPU", "car-ticks/s", ours, peer, "all CPU cores")
 
 
 def _learnt(cars: int, threads: int) -> tuple[np.ndarray, float]:
@@ -59,9 +72,14 @@ def _learnt(cars: int, threads: int) -> tuple[np.ndarray, float]:
     return (agent.genome + 0.01 * noise).astype(np.float32), (breed + select) / (breed + select + play)
 
 
-def _car_ticks(game: Game, genomes: np.ndarray, threads: int, settings: BenchSettings) -> float:
+def _car_ticks(
+    game: Game, genomes: Any, threads: int, settings: BenchSettings, device: Device = CPU
+) -> float:
     """Only cars that are still driving count."""
-    evaluator, trials = Evaluator(game, _SHAPE, threads), trials_of(len(genomes), [0], 1, 0, exact=True)
+    evaluator, trials = (
+        Evaluator(game, _SHAPE, threads, device),
+        trials_of(len(genomes), [0], 1, 0, exact=True),
+    )
     return rate(lambda: int(evaluator.run(genomes, trials)[..., -1].sum()), settings.seconds)
 
 

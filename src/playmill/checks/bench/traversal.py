@@ -11,6 +11,7 @@ from playmill.agents.inference import Inference, Precision
 from playmill.agents.network import Network, NetworkSettings, Sizes
 from playmill.checks.bench.measure import BenchSettings, Row, row
 from playmill.engine.contract import FEATURES
+from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.games import make
 from playmill.learners.cfr.log import Plan, Sampling
@@ -36,11 +37,11 @@ class Timing(NamedTuple):
         return {name: 1e6 * seconds / self.nodes for name, seconds in parts.items()}
 
 
-def rows(settings: BenchSettings) -> Iterator[Row]:
+def rows(settings: BenchSettings, device: Device = CPU) -> Iterator[Row]:
     game = make("lost-cities")
     plan = Plan(int(Sampling[settings.sampling.upper()]), 0.6, settings.depth, settings.nodes)
     sizes = Sizes(1, game.observations[FEATURES].shape[0], 0, 0, len(game.action_names), 0)
-    network = Network(sizes, _NETWORK, torch.Generator().manual_seed(0))
+    network = Network(sizes, _NETWORK, torch.Generator().manual_seed(0)).to(device.name)
     precisions: list[Precision] = [Inference(network, settings.precision).precision, "float32"]
     indices, traverser = np.arange(settings.traversals), Traverser(game, plan, settings.width)
     with training_process():
@@ -53,7 +54,13 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         theirs = _recursive(game, plan, Inference(network), few)
     for precision, timing in ours.items():
         speed, peer = (each.nodes / each.seconds for each in (timing, theirs))
-        yield row(f"Lost Cities traversal, {precision}, 1 core", "nodes/s", speed, peer, "recursive")
+        yield row(
+            f"Lost Cities traversal, {precision}, 1 core{' and a GPU' * device.queued}",
+            "nodes/s",
+            speed,
+            peer,
+            "recursive",
+        )
     for name, cost in first.per_node().items():
         yield row(f"Traversal, {name} time", "µs/node", cost, theirs.per_node()[name], "recursive")
     batches, weights = first.batches, sum(each.numel() for each in network.parameters())

@@ -48,7 +48,7 @@ def _sine_and_cosine(angle: float) -> tuple[float, float]:
 
 @register_jitable
 def _near_zero(state: Record) -> float:
-    return random_unit(state) * 0.1 - 0.05
+    return np.float64(random_unit(state)) * 0.1 - 0.05
 
 
 @register_jitable

@@ -7,7 +7,6 @@ import numpy as np
 
 from playmill.engine.contract import FEATURES, Continuous, Fused, Observation, Record
 from playmill.engine.game import Game
-from playmill.engine.lanes import LANES, aligned_zeros
 from playmill.games.racing import rules, scoring
 from playmill.games.racing.course import course_of
 from playmill.games.racing.layout import SCORE_PER_PIXEL, TICKS_PER_SECOND, Params, cars_dtype, fields
@@ -62,7 +61,6 @@ def _view(state: Record, params: Params, seat: int) -> dict[str, Any]:
 def define(options: Options, files: Mapping[str, bytes] | None = None) -> Game:
     names, tracks = zip(*tracks_of(options, files or {}), strict=True)
     params, number = params_of(options, list(tracks)), getattr(np, options.precision)
-    lanes = LANES if number is np.float32 else 1
     furthest = VEHICLES[options.vehicle].top_speed * params.course.tracks["ticks"].max() / TICKS_PER_SECOND
     return Game(
         name="racing",
@@ -78,8 +76,7 @@ def define(options: Options, files: Mapping[str, bytes] | None = None) -> Game:
         inherited=("vehicle",),
         files=files or {},
         fused=Fused(
-            lanes=lanes,
-            new_pack=lambda: aligned_zeros(1, cars_dtype(lanes, number))[0],
+            pack=lambda lanes: cars_dtype(lanes, number),
             start=rules.start,
             sense=sense,
             act=rules.act,

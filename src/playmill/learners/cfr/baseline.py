@@ -64,7 +64,7 @@ class BaselineRegrets:
     ) -> None:
         if not network.settings.critic:
             raise InputError("cfr.network.critic: the baseline variant needs a critic")
-        self.network, self._head = network, AdvantageHead(network, generator)
+        self.network, self._head = network, AdvantageHead(network, generator).to(network.device)
         self._fit, self._settings = settings.advantage, settings.baseline
         self.threads = useful_threads(threads, self._fit.minibatch, network)
         self._shaping = Shaping(settings.baseline.reward, game.action_names)
@@ -86,8 +86,10 @@ class BaselineRegrets:
             job = partial(self._gradient, game, optimism, sum(map(len, parts)))
             gradient, loss = summed([partial(job, *each) for each in zip(tables, parts, strict=True)])
             self.optimiser.apply(gradient, rate, MAX_GRADIENT_NORM)
-            losses.append(loss.tolist())
-        return dict(zip(("loss/advantage", "loss/baseline"), np.mean(losses, 0).tolist(), strict=True))
+            losses.append(loss)
+        return dict(
+            zip(("loss/advantage", "loss/baseline"), torch.stack(losses).mean(0).tolist(), strict=True)
+        )
 
     def assess(self, game: Game, log: Log) -> Table:
         """Targets by Q(λ) (Harutyunyan and others, 2016), with luck taken out."""
@@ -120,25 +122,25 @@ class BaselineRegrets:
             rows = slice(start, start + ROWS_PER_PASS)
             regrets, _, *rest = self._forward(game, Table(*(column[rows] for column in table)))
             table.kept_regrets[rows], predicted[:, rows] = (
-                regrets.relu_().mul_(self._settings.decay),
-                torch.stack(rest),
+                regrets.relu_().mul_(self._settings.decay).cpu(),
+                torch.stack(rest).cpu(),
             )
         return predicted
 
     def _forward(self, game: Game, rows: Table) -> tuple[Tensor, ...]:
         network = self.network
         features, hidden = (
-            torch.from_numpy(_observed(game, name, rows.states, rows.seats)) for name in (FEATURES, HIDDEN)
+            self.network.tensor(_observed(game, name, rows.states, rows.seats)) for name in (FEATURES, HIDDEN)
         )
         encoding = network.encode(features)
         values, advantages = (
             network.value(encoding, hidden),
-            self._head(encoding, torch.from_numpy(rows.policies)),
+            self._head(encoding, self.network.tensor(rows.policies)),
         )
-        taken = advantages.gather(1, torch.from_numpy(rows.actions)[:, None])[:, 0]
+        taken = advantages.gather(1, self.network.tensor(rows.actions)[:, None])[:, 0]
         luck = torch.zeros_like(values)
         if network.sizes.surprises:
-            luck = (network.worth(encoding) * torch.from_numpy(rows.surprises)).sum(1)
+            luck = (network.worth(encoding) * self.network.tensor(rows.surprises)).sum(1)
         return network.logits(encoding), advantages, values, taken, luck
 
     def _gradient(
@@ -147,10 +149,10 @@ class BaselineRegrets:
         rows = Table(*(column.take(chosen, 0) for column in table))
         regrets, advantages, values, taken, luck = self._forward(game, rows)
         kept, q_targets, luck_targets = map(
-            torch.from_numpy, (rows.kept_regrets, rows.q_targets, rows.luck_targets)
+            self.network.tensor, (rows.kept_regrets, rows.q_targets, rows.luck_targets)
         )
         targets = kept.add_(advantages.detach()).add_(optimism)
-        errors = ((regrets - targets) * torch.from_numpy(game.loops.masks(rows.states))).flatten()
+        errors = ((regrets - targets) * self.network.tensor(game.loops.masks(rows.states))).flatten()
         baseline = (values + taken - q_targets).square().sum()
         if self.network.sizes.surprises:
             baseline = baseline + (luck - luck_targets).square().sum()

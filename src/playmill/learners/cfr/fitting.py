@@ -56,13 +56,16 @@ class Fitter(ABC):
     ) -> Metrics:
         for log in logs:
             self._store(log, round, random)
-        settings, total = self._fit, 0.0
+        settings, total = self._fit, torch.zeros((), device=self.network.device)
         rate = between(settings.learning_rate, settings.final_learning_rate, progress)
         for parts in self._minibatches(game, random) if len(self.reservoir) else ():
             gradient, loss = summed([partial(self._gradient, part) for part in parts])
             self.optimiser.apply(gradient, rate, MAX_GRADIENT_NORM)
-            total += loss.item()
-        return {f"loss/{self.name}": total / settings.steps, f"reservoir/{self.name}": len(self.reservoir)}
+            total += loss
+        return {
+            f"loss/{self.name}": float(total) / settings.steps,
+            f"reservoir/{self.name}": len(self.reservoir),
+        }
 
     def _minibatches(self, game: Game, random: np.random.Generator) -> Iterator[list[Callable[[], Rows]]]:
         """For each step, what each thread calls to get its rows."""
@@ -84,7 +87,7 @@ class Fitter(ABC):
         targets = np.zeros(masks.shape, np.float32)
         targets[masks] = packed[np.arange(packed.shape[1]) < masks.sum(1, keepdims=True)]
         features = loops.observe(states, loops.status(states)[0])
-        return Rows(*map(torch.from_numpy, (features, masks, targets, shares[:, None].astype(np.float32))))
+        return Rows(*map(self.network.tensor, (features, masks, targets, shares[:, None].astype(np.float32))))
 
     def _gradient(self, get_rows: Callable[[], Rows]) -> tuple[Tensor, Tensor]:
         rows = get_rows()

@@ -10,6 +10,7 @@ from playmill.agents.agent import Agent
 from playmill.agents.inference import Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
+from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.engine.threads import split
 from playmill.errors import InputError
@@ -19,15 +20,29 @@ from playmill.learners.cfr.fitting import Fitter, RegretFitter, StrategyFitter
 from playmill.learners.cfr.log import COUNTS, Log
 from playmill.learners.cfr.settings import CFRSettings
 from playmill.learners.cfr.traverser import MAX_LOG_BYTES, Traverser
-from playmill.learners.learner import Metrics, flattened, seed_for, side_by_side, timed
+from playmill.learners.learner import (
+    Live,
+    Metrics,
+    copied,
+    flattened,
+    on_host,
+    overwrite,
+    seed_for,
+    side_by_side,
+    timed,
+)
 
 _WEIGHTS, _ITERATION = range(2)
 # Far above a new network's other outputs, so that play starts out nearly uniform.
 _FIRST_REGRET = 0.1
+# More would make the batches small, and wait for the interpreter.
+_GPU_THREADS = 4
 
 
 class DeepCFR:
-    def __init__(self, game: Game, settings: CFRSettings, seed: int, threads: int) -> None:
+    def __init__(
+        self, game: Game, settings: CFRSettings, seed: int, threads: int, device: Device = CPU
+    ) -> None:
         if game.players != 2:
             raise InputError(f"Deep CFR needs two players, and {game.name} has {game.players}")
         settings.require_room(game)
@@ -35,17 +50,23 @@ class DeepCFR:
         self._iterations, self._nodes = np.zeros((), np.int64), np.zeros((), np.int64)
         sizes, generator = Sizes.of(game), torch.Generator().manual_seed(seed_for(seed, _WEIGHTS, 0))
         no_critic = settings.network.model_copy(update={"critic": 0})
-        self.strategy = StrategyFitter(game, Network(sizes, no_critic, generator), settings, threads)
+        self.strategy = StrategyFitter(
+            game, Network(sizes, no_critic, generator).to(device.name), settings, threads
+        )
         self.advantage: RegretFitter | BaselineRegrets
         if settings.variant == "baseline":
-            network = Network(sizes, settings.network, generator)
+            network = Network(sizes, settings.network, generator).to(device.name)
             self.advantage = BaselineRegrets(game, network, settings, threads, generator)
-            threads = self.advantage.threads
+            threads = threads if device.queued else self.advantage.threads
         else:
-            self.advantage = RegretFitter(game, Network(sizes, no_critic, generator), settings, threads)
+            self.advantage = RegretFitter(
+                game, Network(sizes, no_critic, generator).to(device.name), settings, threads
+            )
         for name, weights in self.advantage.network.state_dict().items():
             if name.endswith("logits.bias"):
                 weights.fill_(_FIRST_REGRET)
+        # While one thread waits for a GPU's answer, another traverses.
+        threads = min(max(threads, 2), _GPU_THREADS) if device.queued else threads
         self._shards = split(settings.traversals, min(threads, settings.traversals))
         room = MAX_LOG_BYTES // len(self._shards)
         self._traversers = [Traverser(game, settings.plan, settings.width, room) for _ in self._shards]
@@ -104,10 +125,12 @@ class DeepCFR:
         }
 
     def agent(self) -> NetworkAgent:
-        return NetworkAgent("agent", self._true_game, self.strategy.network, None, self._settings.greedy)
+        return NetworkAgent(
+            "agent", self._true_game, on_host(self.strategy.network), None, self._settings.greedy
+        )
 
     def other_agents(self) -> list[NetworkAgent]:
-        network, greedy = self.advantage.network, self._settings.greedy
+        network, greedy = on_host(self.advantage.network), self._settings.greedy
         return [NetworkAgent("last-policy", self._true_game, network, None, greedy, outputs="regrets")]
 
     def start_from(self, agent: Agent) -> None:
@@ -117,15 +140,14 @@ class DeepCFR:
 
     def state(self) -> Arrays:
         reservoirs = flattened({name: fitter.reservoir.state() for name, fitter in self._fitters().items()})
-        return {name: array.copy() for name, array in (self._live_state() | reservoirs).items()}
+        return copied(self._live_state() | reservoirs)
 
     def restore(self, state: Arrays) -> None:
-        for name, array in self._live_state().items():
-            array[...] = state[name]
+        overwrite(self._live_state(), state)
         for part, fitter in self._fitters().items():
             fitter.reservoir.restore({name: state[f"{part}.{name}"] for name in fitter.reservoir.state()})
 
-    def _live_state(self) -> Arrays:
+    def _live_state(self) -> Live:
         return flattened(
             {
                 "cfr": {"iterations": self._iterations, "nodes": self._nodes},

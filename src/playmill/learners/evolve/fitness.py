@@ -1,6 +1,6 @@
 """Fitness as the game has it: each chosen metric becomes a rank, and the ranks are weighted."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -36,12 +36,13 @@ class Fitness:
         """[..., metrics], with times turned into rates, so that a positive weight favours the quick."""
         return np.divide(1, table, out=table.copy(), where=self._times)
 
-    def of(self, genomes: Array, table: Array) -> Array:
+    def of(self, fetch_genomes: Callable[[], Array], table: Array) -> Array:
         """From [genomes, scenarios, tries, metrics]. Each trial is ranked apart, so all count alike."""
         trials = self.merits(table).reshape(len(table), -1, table.shape[-1]).T
         fitness = np.zeros(len(table))
         for name, weight in self._weights.items():
             if name == NOVELTY:
+                genomes = fetch_genomes()
                 fitness += weight * ranks(np.linalg.norm(genomes - genomes.mean(0), axis=1))
             else:
                 fitness += weight * np.mean([ranks(each) for each in trials[self._metrics.index(name)]], 0)

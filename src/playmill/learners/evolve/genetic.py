@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playmill.engine.device import DeviceArray
 from playmill.files import Arrays
 from playmill.learners.evolve.genes import Genes
 from playmill.learners.evolve.settings import EvolveSettings
@@ -48,28 +49,30 @@ class Genetic:
     def favourites(self) -> list[Array]:
         return []
 
-    def breed(self, out: Array, progress: float, random: np.random.Generator) -> None:
-        genes, parents = self._genes, self._parents
+    def breed(self, out: DeviceArray, progress: float, random: np.random.Generator) -> None:
+        genes, parents, crossover, kept = (
+            self._genes,
+            self._parents,
+            self._settings.crossover,
+            len(self._elites),
+        )
+        children = genes.children(len(out), random)
         if not self._begun:
-            blank = parents[:1] * ~genes.free
-            genes.mutate(blank, np.zeros(len(out), int), genes.draw(len(out), random), genes.scales, out)
+            genes.breed(parents[:1] * ~genes.free, children, genes.scales, out)
             return
-        out[: len(self._elites)], children = self._elites, out[len(self._elites) :]
-        whose = np.arange(len(children))
-        if self._settings.crossover == "none":
-            whose %= len(parents)
+        children = children[kept:]
+        if crossover == "none":
+            children["first"] = np.arange(len(children)) % len(parents)
         else:
-            parents = self._crossed(len(children), random)
-        draws = genes.draw(len(children), random)
-        genes.mutate(parents, whose, draws, self._rate * genes.scales, children, self._settings.decay)
+            children["first"], children["second"] = random.integers(len(parents), size=(2, len(children)))
+        if crossover == "single-point":
+            children["cut"] = random.integers(genes.count, size=len(children))
+        elif crossover == "uniform":
+            children["coins"] = genes.draw(len(children), random)
+        genes.device.fill(out[:kept], self._elites)
+        genes.breed(parents, children, self._rate * genes.scales, out[kept:], self._settings.decay)
 
-    def _crossed(self, count: int, random: np.random.Generator) -> Array:
-        first, second = self._parents[random.integers(len(self._parents), size=(2, count))]
-        if self._settings.crossover == "uniform":
-            return np.where(random.integers(2, size=first.shape, dtype=bool), first, second)
-        cuts = random.integers(self._genes.count, size=(count, 1))
-        return np.where(np.arange(self._genes.count) < cuts, first, second)
-
-    def learn(self, genomes: Array, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
-        self._parents[:] = genomes[select(fitness, self._settings.selection, len(self._parents), random)]
-        self._elites[:], self._begun[...] = genomes[select(fitness, "best", len(self._elites), random)], True
+    def learn(self, genomes: DeviceArray, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
+        for kept, method in (self._parents, self._settings.selection), (self._elites, "best"):
+            kept[:] = self._genes.device.get(genomes[select(fitness, method, len(kept), random)])
+        self._begun[...] = True

@@ -5,6 +5,7 @@ import numpy as np
 from playmill.agents.agent import Agent
 from playmill.agents.dense_agent import DenseAgent
 from playmill.engine.contract import FEATURES
+from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.engine.plain_pack import fused_of
 from playmill.engine.population import Evaluator, trials_of
@@ -16,31 +17,46 @@ from playmill.learners.evolve.genetic import Genetic
 from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.evolve.strategy import Strategy
 from playmill.learners.evolve.winners import Winners
-from playmill.learners.learner import Metrics, flattened, require_bytes, seed_for, timed
+from playmill.learners.learner import (
+    Live,
+    Metrics,
+    copied,
+    flattened,
+    overwrite,
+    require_bytes,
+    seed_for,
+    timed,
+)
 
 Array = np.ndarray
 _NOISE, _GENERATION, _TEST, _ORDER = range(4)
 
 
 class Evolution:
-    def __init__(self, game: Game, practice: Game, settings: EvolveSettings, seed: int, threads: int) -> None:
+    def __init__(
+        self,
+        game: Game,
+        practice: Game,
+        settings: EvolveSettings,
+        seed: int,
+        threads: int,
+        device: Device = CPU,
+    ) -> None:
         """It trains and tests on `practice`, and its agents play `game`."""
         self._game, self._settings, self._seed, self._fused = game, settings, seed, fused_of(practice)
         self._shape = (game.observations[FEATURES].shape[0], *settings.hidden, len(self._fused.outputs))
-        genes, fitness = (
-            Genes(self._shape, settings.frozen, seed_for(seed, _NOISE, 0)),
-            Fitness(self._fused, settings.rewards),
-        )
+        genes = Genes(self._shape, settings.frozen, seed_for(seed, _NOISE, 0), device)
         trials = min(settings.tracks, len(self._fused.scenarios)) * settings.tries
-        each = 4 * genes.count * (1 if settings.method == "es" else 5) + 24 * trials * len(
-            self._fused.metrics
-        )
+        each = 4 * genes.count + 24 * trials * len(self._fused.metrics)
         require_bytes(settings.population * each, "evolve.population and the network")
-        self._method = {"es": Strategy, "ga": Genetic}[settings.method](genes, settings)
-        self._evaluator, self._fitness = Evaluator(practice, self._shape, threads), fitness
-        self._genomes = np.empty((settings.population, genes.count), np.float32)
+        self._method: Strategy | Genetic = (Strategy if settings.method == "es" else Genetic)(genes, settings)
+        self._device, self._fitness = device, Fitness(self._fused, settings.rewards)
+        self._evaluator = Evaluator(practice, self._shape, threads, device)
+        self._genomes = device.zeros((settings.population, genes.count), np.float32)
+        # Tests are a few long episodes, which the CPU drives sooner, to the same bits.
+        tester = Evaluator(practice, self._shape, threads)
         self._winners = Winners(
-            self._evaluator, fitness, genes.new(), settings.test_tries, seed_for(seed, _TEST, 0)
+            tester, self._fitness, genes.new(), settings.test_tries, seed_for(seed, _TEST, 0)
         )
         self._generations, self._steps, self._test_steps = (np.zeros((), np.int64) for _ in range(3))
         # A user's network in its own precision, and its file.
@@ -63,7 +79,7 @@ class Evolution:
         with timed(metrics, "play"):
             table = self._evaluator.run(genomes, self._trials(seed, random))
         with timed(metrics, "select"):
-            fitness = self._fitness.of(genomes, table)
+            fitness = self._fitness.of(lambda: self._device.get(genomes), table)
             self._method.learn(genomes, fitness, self._evaluator.inputs_seen(), random)
         self._steps += int(table[..., -1].sum())
         if self._test_steps <= settings.test_share * self._steps:
@@ -95,7 +111,10 @@ class Evolution:
         merits = np.nan_to_num(self._fitness.merits(table)[..., self._winners.columns[1:]]).mean((1, 2))
         best = dict.fromkeys([fitness.argmax(), *(each.argmax() for each in merits.T if each.any())])
         given = [self._origin] if self._origin.any() and not self.iterations else []
-        return np.array([*given, *(self._method.favourites() or self._genomes[list(best)])], np.float32)
+        return np.array(
+            [*given, *(self._method.favourites() or self._device.get(self._genomes[np.array(list(best))]))],
+            np.float32,
+        )
 
     def _report(self, table: Array) -> Metrics:
         winners, names, returns = self._winners, self._fused.metrics, table[..., 0].mean((1, 2))
@@ -129,16 +148,13 @@ class Evolution:
         self._method.start_from(agent.genome)
 
     def state(self) -> Arrays:
-        return {name: array.copy() for name, array in self._live_state().items()} | as_arrays(
-            {"source": self._source}
-        )
+        return copied(self._live_state()) | as_arrays({"source": self._source})
 
     def restore(self, state: Arrays) -> None:
-        for name, array in self._live_state().items():
-            array[...] = state[name]
+        overwrite(self._live_state(), state)
         self._source = state["source"].tobytes()
 
-    def _live_state(self) -> Arrays:
+    def _live_state(self) -> Live:
         counts = {"generations": self._generations, "steps": self._steps, "test_steps": self._test_steps}
         parts = {"evolve": {**counts, "origin": self._origin}, "method": self._method.state()}
         return flattened(parts | {"winners": self._winners.state()})

@@ -49,7 +49,7 @@ class EvolveSettings(Settings):
     """Episodes of each network on each of those."""
     vary_starts: bool = True
     """Each generation starts from new luck, or a newly jittered place."""
-    test_tries: int = Field(16, ge=1, le=1000)
+    test_tries: int = Field(144, ge=1, le=1000)
     """Episodes in a would-be winner's test, shared among all tracks, with at least one on each."""
     test_share: float = Field(0.12, gt=0, le=1)
     """The share of all steps that those tests may take."""

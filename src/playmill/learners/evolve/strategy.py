@@ -7,6 +7,8 @@ the network still takes its inputs raw.
 
 import numpy as np
 
+from playmill.engine.device import DeviceArray
+from playmill.engine.lane_network import layers_of
 from playmill.files import Arrays
 from playmill.learners.evolve.genes import Genes
 from playmill.learners.evolve.settings import EvolveSettings
@@ -61,15 +63,16 @@ class Strategy:
         """These are better than the children, which the noise has spoilt."""
         return [self._centre, self._average]
 
-    def breed(self, out: Array, progress: float, random: np.random.Generator) -> None:
+    def breed(self, out: DeviceArray, progress: float, random: np.random.Generator) -> None:
         self._spreads = self._first_spreads * self._settings.final_mutation**progress
-        self._draws, self._whitening = self._genes.draw((len(out) + 1) // 2, random), whitening(self._moments)
-        mirrored = np.column_stack([self._draws, ~self._draws]).ravel()
-        self._genes.mutate(self._centre[None], np.zeros(len(out), int), mirrored, self._spreads, out)
-        centre, children = self._first_layer(self._centre), self._first_layer(out)
-        children[:] = centre + self._whitening @ (children - centre)
+        children = self._genes.children((len(out) + 1) // 2, random)
+        self._draws, self._whitening = children["draw"].copy(), whitening(self._moments)
+        children = children.repeat(2)
+        children["sign"][1::2] = -1
+        self._genes.breed(self._centre[None], children, self._spreads, out)
+        self._genes.reshape_noise(self._centre, children, self._spreads, self._whitening, out)
 
-    def learn(self, genomes: Array, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
+    def learn(self, genomes: DeviceArray, fitness: Array, inputs: Array, random: np.random.Generator) -> None:
         plus, minus = np.append(utilities(fitness), [0] * (len(fitness) % 2)).reshape(-1, 2).T
         step = self._settings.learning_rate * self._spreads * self._genes.summed(self._draws, plus - minus)
         self._first_layer(step)[:] = self._whitening @ self._first_layer(step)
@@ -78,6 +81,5 @@ class Strategy:
         seen = np.column_stack([inputs, np.ones(len(inputs))])
         self._moments[:] = _INPUT_MEMORY * self._moments + seen.T @ seen
 
-    def _first_layer(self, genomes: Array) -> Array:
-        rows, columns = self._genes.shape[0] + 1, self._genes.shape[1]
-        return genomes[..., : rows * columns].reshape(*genomes.shape[:-1], rows, columns)
+    def _first_layer(self, genome: Array) -> Array:
+        return next(layers_of(genome, self._genes.shape))

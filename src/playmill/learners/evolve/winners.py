@@ -8,6 +8,7 @@ from playmill.learners.evolve.fitness import Fitness
 
 Array = np.ndarray
 FITTEST = "agent"
+_FIRST_TRIES = 16
 
 
 class Winners:
@@ -35,20 +36,29 @@ class Winners:
     def challenge(self, genomes: Array) -> int:
         """Gives the steps that the test took."""
         scenarios, tries = self.tables.shape[1:3]
-        tables = self._evaluator.run(
-            genomes, trials_of(len(genomes), range(scenarios), tries, self._seed, exact=True)
-        )
-        for genome, table in zip(genomes, tables, strict=True):
-            held = self.holders()
-            for place in range(len(self.names)):
-                if place not in held or self._beats(table, place):
-                    self.genomes[place], self.tables[place] = genome, table
-        return int(tables[..., -1].sum())
+        trials = trials_of(len(genomes), range(scenarios), tries, self._seed, exact=True)
+        first = max(1, _FIRST_TRIES // scenarios)
+        tables = self._evaluator.run(genomes, trials[..., :first])
+        steps = tables[..., -1].sum()
+        for genome, table, own in zip(genomes, tables, trials, strict=True):
+            # More tries can only worsen a network's worst, so most need no more.
+            if self._titles(table) and first < tries:
+                rest = self._evaluator.run(genomes, own[:, first:])
+                table, steps = np.concatenate([table, rest], 1), steps + rest[..., -1].sum()
+            for place in self._titles(table) if table.shape[1] == tries else ():
+                self.genomes[place], self.tables[place] = genome, table
+        return int(steps)
+
+    def _titles(self, table: Array) -> list[int]:
+        """The places of the winners that it would replace."""
+        return [place for place in range(len(self.names)) if self._beats(table, place)]
 
     def _beats(self, table: Array, place: int) -> bool:
         """Being sure comes first: a result counts on a track only if every try there has it."""
         pair = table, self.tables[place]
         if place == 0:
+            if not self.holders():
+                return True
             own, other = (each[..., self._qualifier].min(1).sum() for each in pair)
             return (own - other, *self._fitness.lead(*pair)) > (0, 0, 0)
         merits = [self._fitness.merits(each)[..., self.columns[place]] for each in pair]

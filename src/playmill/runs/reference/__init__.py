@@ -1,0 +1,1 @@
+"""Short runs whose every bit must be the same on each device."""
