@@ -89,7 +89,7 @@ def test_onednn_gives_the_plain_outputs(monkeypatch, game, precision, tolerance)
     )
     expected = network.logits(network.encode(torch.from_numpy(features))).detach().numpy()
     assert Inference(network, precision)(features) == pytest.approx(
-        expected, abs=tolerance * np.abs(expected).max()
+        expected, abs=tolerance * float(np.abs(expected).max())
     )
 
 

@@ -52,10 +52,18 @@ def test_games_lists_options_and_bots():
 
 
 @pytest.mark.parametrize(
-    ("suite", "headline", "peers"), [("engine", "actions/s", "true"), ("ppo", "s", "false")]
+    ("suite", "headline", "peers"),
+    [
+        ("engine", "actions/s", "true"),
+        ("ppo", "s", "false"),
+        ("racing", "car-ticks/s", "false"),
+        ("cfr", "s", "false"),
+    ],
 )
 def test_bench_reports_rows(suite, headline, peers):
-    settings = [f"--set={each}" for each in ("seconds=0.01", "games=64", "seeds=1", f"peers={peers}")]
+    settings = [
+        f"--set={each}" for each in ("seconds=0.01", "games=64", "cars=16", "seeds=1", f"peers={peers}")
+    ]
     report = json.loads(cli("bench", suite, *settings, "--json").stdout)
     assert report["hardware"]["cores"] >= 1
     assert report["results"][0]["unit"] == headline

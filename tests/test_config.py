@@ -44,7 +44,7 @@ def test_later_layers_win(tmp_path):
         ({"time": "soon"}, "time: should be a duration"),
         ({"time": 0}, "time: input should be greater than 0"),
         ({"ppo.clip": float("nan")}, "ppo.clip"),
-        ({"learner": "cfr"}, "learner: input should be 'ppo'"),
+        ({"learner": "evolv"}, "did you mean 'evolve'"),
         ({"device": "gpu"}, "device: input should be"),
         ({"curriculum.start.ranks": 0.5}, "unknown option in curriculum.start 'ranks'"),
         ({"evaluation.against": ["planer"]}, "did you mean 'planner'"),

@@ -104,7 +104,14 @@ def test_ppo_learns_on_the_device(device, tmp_path):
 
 
 def test_deep_cfr_learns_on_the_device(device, tmp_path):
-    run = playmill.train("kuhn", device="cuda", steps="2M", seed=1, out=tmp_path / "run", settings=QUIET)
+    run = playmill.train(
+        "kuhn",
+        device="cuda",
+        steps="2M",
+        seed=1,
+        out=tmp_path / "run",
+        settings=QUIET | {"cfr.traversals": 2048},
+    )
     assert playmill.exploitability(run.agent) < 0.03
 
 

@@ -17,5 +17,7 @@ def test_a_stored_run_plays_and_resumes(stored, tmp_path):
     state = agent.game.new(seed=0)
     for action in expected["actions"]:
         state.apply(action)
-    assert agent.policy(state) == pytest.approx(expected["policy"], abs=1e-4)
-    assert playmill.resume(shutil.copytree(stored, tmp_path / "run"), steps=2000).steps >= 2000
+    found = agent.policy(state) if agent.game.action_names else agent.act(state)
+    assert found == pytest.approx(expected["policy"], abs=1e-4)
+    run = playmill.resume(shutil.copytree(stored, tmp_path / "run"), generations=expected["generations"] + 1)
+    assert run.steps > expected["steps"]

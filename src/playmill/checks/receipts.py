@@ -156,7 +156,7 @@ def _summary(outcome: cases.Outcome) -> Receipt:
     ticks = np.hstack([each.reshape(len(each), -1) for each in fields.values()])
     hashes = {name: _sha256(each.tobytes())[:16] for name, each in fields.items()}
     hashes |= {name: _sha256(cases.bits_of(each).tobytes())[:16] for name, each in outcome.at_end.items()}
-    summary = {"sha256": _sha256(json.dumps(hashes).encode())}
+    summary: Receipt = {"sha256": _sha256(json.dumps(hashes).encode())}
     if "velocity" in fields:
         right, end = outcome.over_time["right"] @ (1, 1j), outcome.at_end
         summary |= {

@@ -16,6 +16,7 @@ f = np.float32
 ZERO, HALF, ONE = f(0), f(0.5), f(1)
 # The first part has few digits, so that its product with a power is exact.
 _LN2_HIGH, _LN2_LOW = f(355 / 512), f(math.log(2) - 355 / 512)
+_LOG2_E = f(1 / math.log(2))
 _BITS_OF_ROOT_HALF = int(f(math.sqrt(0.5)).view(np.int32))
 
 
@@ -68,10 +69,10 @@ def cube_root(value: Number) -> Number:
 
 
 @register_jitable
-def exp(value: float) -> float:
+def exp(value: Number) -> Number:
     """Of one float32, which is held to ±87."""
     x = clamp(value, f(-87), f(87))
-    power = floor(x * f(1 / math.log(2)) + HALF)
+    power = floor(x * _LOG2_E + HALF)
     rest = x - power * _LN2_HIGH - power * _LN2_LOW
     tail = f(1 / 6) + rest * (f(1 / 24) + rest * (f(1 / 120) + rest * f(1 / 720)))
     return (ONE + rest * (ONE + rest * (HALF + rest * tail))) * np.int32((np.int32(power) + 127) << 23).view(
@@ -80,7 +81,7 @@ def exp(value: float) -> float:
 
 
 @register_jitable
-def log(value: float) -> float:
+def log(value: Number) -> Number:
     """Of one positive, normal float32."""
     bits = f(value).view(np.int32)
     power = (bits - _BITS_OF_ROOT_HALF) >> 23

@@ -121,7 +121,7 @@ class Gpu(Device):
             raw = np.frombuffer(np.ascontiguousarray(value).tobytes(), np.uint8)
             self.fill(array.tensor, raw.reshape(array.tensor.shape))
         else:
-            array.copy_(torch.from_numpy(np.require(value, requirements="CW")))
+            array.copy_(torch.from_numpy(np.require(value, requirements=["C", "W"])))
 
     def of_tensor(self, tensor: Any) -> DeviceArray:
         return tensor.detach()

@@ -47,7 +47,7 @@ class GpuBatch(Batch):
             self.advance(
                 actions.detach()
                 .float()
-                .clamp(*self.device.put(np.float32([space.low, space.high])))
+                .clamp(*self.device.put(np.array([space.low, space.high], np.float32)))
                 .contiguous()
             )
         else:

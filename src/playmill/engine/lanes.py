@@ -61,7 +61,7 @@ def filled(like: Number, value: Number) -> Number:
 
 
 def where(condition: Any, yes: Number, no: Number) -> Number:
-    return np.where(condition, yes, no)[()]
+    return np.asarray(np.where(condition, yes, no))[()]
 
 
 def minimum(first: Number, second: Number) -> Number:

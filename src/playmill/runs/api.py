@@ -106,7 +106,7 @@ def resume(
     folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
     with folder.locked():
         old = folder.read_config()
-        config = RunConfig.parse(stack(old.stored(), budget, _given(device=device)), context=old.files)
+        config = RunConfig.parse(stack(old.stored(), budget, _given(device=device)), context=old.inputs)
         with training_process():
             trainer = Trainer(config, device_for(config))
             seconds = folder.restore(trainer.learner)

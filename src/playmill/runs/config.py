@@ -117,7 +117,7 @@ class RunConfig(Settings):
         return [self._varied({"track": tracks}, "evaluation.tracks: game.")] if tracks else []
 
     @property
-    def files(self) -> dict[str, bytes]:
+    def inputs(self) -> dict[str, bytes]:
         """All that its games read."""
         played = self.true_game, self.practice_game, *self.other_games
         return {name: data for game in played for name, data in game.files.items()}
@@ -159,7 +159,7 @@ class RunConfig(Settings):
         """The context holds a run's own copies of files."""
         self._files = info.context or {}
         game = self.true_game
-        self._files = self.files
+        self._files = self.inputs
         if not any(self.budget):
             raise ValueError("a run needs a budget: set time, steps or generations")
         if self.practice_game.senses != game.senses or self.practice_game.state_dtype != game.state_dtype:

@@ -83,8 +83,8 @@ class RunFolder:
             raise InputError(f"{self.config_file}: {error}") from None
 
     def write_config(self, config: RunConfig) -> None:
-        if config.files:
-            save_arrays(self._inputs, _INPUTS, _VERSION, {}, as_arrays(config.files))
+        if config.inputs:
+            save_arrays(self._inputs, _INPUTS, _VERSION, {}, as_arrays(config.inputs))
         write_atomically(self.config_file, tomli_w.dumps(config.stored()).encode())
 
     def save(self, learner: Learner, seconds: float) -> None:

@@ -50,6 +50,7 @@ def _mean_return(policy: Policy, seed: int) -> float:
 def _playmill(seed: int) -> Iterator[Policy]:
     import torch
 
+    from playmill.learners.ppo.learner import PPO
     from playmill.runs.layers import configure
     from playmill.runs.process import training_process
     from playmill.runs.trainer import Trainer
@@ -58,14 +59,15 @@ def _playmill(seed: int) -> Iterator[Policy]:
     with training_process():
         trainer = Trainer(config)
         trainer.warm_up()
-        network = trainer.learner.agent().network
+        assert isinstance(trainer.learner, PPO)
+        network = trainer.learner.network
 
         @torch.no_grad()
         def policy(observations: np.ndarray) -> Any:
             return network.logits(network.encode(torch.from_numpy(observations))).softmax(1)[:, 1].numpy()
 
         yield policy
-        while (progress := config.progress(trainer.learner.steps, 0)) < 1:
+        while (progress := config.progress(trainer.learner.steps, 0, 0)) < 1:
             trainer.iterate(progress)
             yield policy
 

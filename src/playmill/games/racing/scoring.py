@@ -96,8 +96,8 @@ def _add_style(cars: Record, lane: int) -> None:
 
 @register_jitable
 def _is_idle(log: Record) -> bool:
-    for place in range(IDLE_WINDOW if log.updates == 0 else 0):
-        log.recent_scores[place] = log.score
+    for each in range(IDLE_WINDOW if log.updates == 0 else 0):
+        log.recent_scores[each] = log.score
     place = np.uint32(log.updates) % np.uint32(IDLE_WINDOW)
     gain, log.recent_scores[place] = log.score - log.recent_scores[place], log.score
     log.idle_updates = log.idle_updates + 1 if gain < _IDLE_GAIN * f(min(log.updates + 1, IDLE_WINDOW)) else 0

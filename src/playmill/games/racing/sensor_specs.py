@@ -118,9 +118,9 @@ DEFAULT_SENSORS = (
 
 def sensor_tables(sensors: Sequence[Sensor], number: type) -> tuple[np.ndarray, ...]:
     """The fans of rays, the sensors of the car's own motion, and those of the road."""
-    body, road, rays = [], [], []
+    body, road, rays = (list[tuple[float, ...]]() for _ in range(3))
     for row, sensor in enumerate(sensors):
-        kind, (first, second, *_) = Kind[sensor.type], (*sensor.parameters().values(), 0, 0)
+        kind, (first, second, *_) = Kind[sensor.type], (*sensor.parameters().values(), 0.0, 0.0)
         if kind == Kind.trackCurvature:
             first, second = max(0, first), max(0, first, second)
         (rays if kind == Kind.raycast else body if kind <= Kind.grip else road).append(

@@ -1,5 +1,7 @@
 """Reads the sensors into rows of [sensors, lanes]."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -108,8 +110,8 @@ def _sense_road(cars: Record, params: Params, out: Array) -> None:
         wanted[count] = lane
         count += len(cars.logs) == 1 or cars.logs[lane].status == DRIVING
     for n in range(count):
-        lane = np.int32(wanted[n])
-        xs[n], ys[n] = road.toward_chord(course, cars.first_tile[lane], lane_vector(cars.position, lane))
+        own: Any = np.int32(wanted[n])
+        xs[n], ys[n] = road.toward_chord(course, cars.first_tile[own], lane_vector(cars.position, own))
     for n in range(count):
         found[n] = road.nearest_station(course, cars.logs[np.int32(wanted[n])].station, Vec(xs[n], ys[n]))
     for n in range(count):

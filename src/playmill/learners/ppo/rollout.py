@@ -97,7 +97,7 @@ class Rollout:
     def _play(self, network: Network, past_self: Network | None) -> None:
         world, horizon, array = self.environment, self._settings.horizon, self.device.of_tensor
         features, hidden = torch.as_tensor(world.observations), torch.as_tensor(self._hidden)
-        self._bootstrap[:], self.on_policy[:] = 0, ~self.explored
+        self._bootstrap[:], self.luck[:], self.on_policy[:] = 0, 0, ~self.explored
         for time in range(horizon + 1):
             encoding = network.encode(features)
             self.values[time], self.players[time] = array(network.value(encoding, hidden)), world.players
@@ -107,7 +107,7 @@ class Rollout:
                 if past_self:
                     self._hand_over(past_self, logits, time)
                 self._step(network, logits, time)
-                if self._surprise.shape[1]:
+                if self._surprise.shape[1] and (self.device.queued or self._surprise.any()):
                     self.luck[time] = self.device.xp.einsum(
                         "ij,ij->i", array(network.worth(encoding)), self._surprise
                     )

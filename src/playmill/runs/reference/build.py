@@ -6,14 +6,12 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-import playmill
-
 _LIBRARIES = ("playmill", "numpy", "numba", "llvmlite", "torch", "numba-cuda", "cuda-bindings", "nvidia-nvvm")
 
 
 def source_digest() -> str:
     """The same on every system, whatever its line endings."""
-    root, digest = Path(playmill.__file__).parent, hashlib.sha256()
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
     for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
         digest.update(f"{name}\0{(root / name).read_text('utf-8')}\0".encode())
     return digest.hexdigest()
