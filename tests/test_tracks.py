@@ -60,7 +60,7 @@ def assert_sound(track, clearance=30):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_tile_shape_joins_its_mirror_image_in_every_alternative(shape):
+def test_every_tile_shapes_walls_join_up_and_face_the_road(shape):
     for alternative in range(len(SHAPES[shape].maps)):
         ports, walls = geometry(shape, alternative)
         starts, ends = (

@@ -11,7 +11,7 @@ from playmill.engine.contract import FEATURES, Continuous
 from playmill.engine.game import Game
 from playmill.engine.lane_network import Layout, forward, set_lane
 from playmill.engine.plain_pack import fused_of
-from playmill.engine.population import action_rows, number_of
+from playmill.engine.population import number_of
 
 Array = np.ndarray
 
@@ -39,7 +39,7 @@ class DenseAgent(Agent):
         """[states, actions]"""
         loops, (layout, memory, genome) = self.game.loops, self._compiled
         features = loops.observe(states, np.zeros(len(states), np.int64)).astype(genome.dtype, copy=False)
-        outputs = np.zeros((len(states), action_rows(self.game)), genome.dtype)
+        outputs = np.zeros((len(states), self.game.action_size), genome.dtype)
         _pass_kernel(genome.dtype)(layout, memory, genome, features, outputs)
         return outputs
 

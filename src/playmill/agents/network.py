@@ -51,8 +51,7 @@ class Sizes:
 
     @classmethod
     def of(cls, game: Game) -> "Sizes":
-        space, features = game.actions, game.observations[FEATURES]
-        actions = len(space.low if isinstance(space, Continuous) else space.names)
+        actions, features = game.action_size, game.observations[FEATURES]
         if len(features.shape) != 1 or features.dtype != np.float32:
             raise InputError(f"{game.name}: this network needs a vector of float32 features")
         groups = game.groups or Groups(1, actions)
@@ -64,7 +63,7 @@ class Sizes:
             surprises=size.get(SURPRISE, 0),
             group_actions=groups.actions,
             other_actions=actions - groups.count * groups.actions,
-            continuous=isinstance(space, Continuous),
+            continuous=isinstance(game.actions, Continuous),
         )
 
 

@@ -10,7 +10,7 @@ from playmill.agents.agent import Agent
 from playmill.agents.inference import ROWS_PER_PASS, Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.q_head import QHead
-from playmill.agents.sampling import bounds_of, likeliest, matched_regrets, sample, sample_vectors, within
+from playmill.agents.sampling import likeliest, matched_regrets, sample, sample_vectors, within
 from playmill.engine.contract import Continuous
 from playmill.engine.game import Game
 
@@ -65,7 +65,7 @@ class NetworkAgent(Agent):
             if not self.greedy:
                 spreads = self.network.log_spreads.detach().numpy()
                 sample_vectors(logits.copy(), spreads, streams, logits, np.empty(len(logits), np.float32))
-            return within(bounds_of(space), logits)
+            return within(space.bounds, logits)
         if self.greedy:
             return likeliest(logits, masks)
         if self.outputs == "regrets":

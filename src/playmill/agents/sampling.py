@@ -7,7 +7,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
-from playmill.engine.contract import Continuous
 from playmill.engine.elementary import HALF, ONE, exp, f, log, small_turn
 from playmill.engine.lanes import sqrt
 from playmill.engine.primitives import own_rows
@@ -57,10 +56,6 @@ def sample_vectors(means: Array, log_spreads: Array, streams: Array, vectors: Ar
             noise = radius * rotated(turn, turn).x
             vectors[game, part] = means[game, part] + exp(log_spreads[part]) * noise
             log_odds[game] -= HALF * noise * noise + log_spreads[part]
-
-
-def bounds_of(space: Continuous) -> Array:
-    return np.array([space.low, space.high], np.float32)
 
 
 def within(bounds: Any, vectors: Any, xp: Any = np) -> Any:

@@ -99,6 +99,10 @@ class Continuous:
     low: tuple[float, ...]
     high: tuple[float, ...]
 
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([self.low, self.high], np.float32)
+
 
 @dataclass(frozen=True)
 class Groups:

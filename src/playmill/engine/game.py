@@ -116,6 +116,11 @@ class Game:
         """Empty where actions are continuous."""
         return self.actions.names if isinstance(self.actions, Discrete) else ()
 
+    @property
+    def action_size(self) -> int:
+        """How many ids there are, or how many numbers make an action."""
+        return len(self.actions.names if isinstance(self.actions, Discrete) else self.actions.low)
+
     def action_name(self, action: int) -> str:
         return self.action_names[whole_number("an action id", action, 0, len(self.action_names) - 1)]
 

@@ -35,25 +35,17 @@ class GpuBatch(Batch):
 
     def step(self, actions: Any) -> None:
         """The check waits for the GPU, but the actions stay there."""
-        sound = (
-            isinstance(actions, torch.Tensor)
-            and actions.device.type == self.device.name
-            and self._fit(actions)
-        )
-        if not sound:
+        if not self._fit(actions):
+            # The host's check converts what it can, and names what is wrong.
             given = actions.detach().cpu() if isinstance(actions, torch.Tensor) else actions
             actions = self.device.put(checked_actions(self.game, given, self.device.get(self._masks)))
-        if isinstance(space := self.game.actions, Continuous):
-            self.advance(
-                actions.detach()
-                .float()
-                .clamp(*self.device.put(np.array([space.low, space.high], np.float32)))
-                .contiguous()
-            )
-        else:
-            self.advance(actions.clone(memory_format=torch.contiguous_format))
+        elif isinstance(space := self.game.actions, Continuous):
+            actions = actions.detach().float().clamp(*self.device.put(space.bounds))
+        self.advance(actions.clone(memory_format=torch.contiguous_format))
 
-    def _fit(self, actions: torch.Tensor) -> bool:
+    def _fit(self, actions: Any) -> bool:
+        if not isinstance(actions, torch.Tensor) or actions.device.type != self.device.name:
+            return False
         if isinstance(space := self.game.actions, Continuous):
             return actions.shape == (len(self), len(space.low)) and bool(actions.isfinite().all())
         if actions.shape != (len(self),) or actions.dtype != torch.int64:

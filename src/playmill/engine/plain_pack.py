@@ -21,12 +21,12 @@ _TALLY = np.dtype([("total", np.float64), ("steps", np.int64), ("running", np.bo
 def fused_of(game: Game) -> Fused:
     if game.fused:
         return game.fused
-    features, space = game.observations[FEATURES], game.actions
+    features = game.observations[FEATURES]
     if game.players != 1 or len(features.shape) != 1:
         raise InputError(f"{game.name}: evolution needs one player, who sees a vector of features")
     restart, move = with_chance_sampled(game.rules)
     player, truncated, write, choose = game.rules.player, game.rules.truncated, features.write, _chooser(game)
-    outputs = len(space.low if isinstance(space, Continuous) else space.names)
+    outputs = game.action_size
 
     def pack_dtype(lanes: int) -> np.dtype:
         own = [("states", game.state_dtype, (lanes,)), ("tallies", _TALLY, (lanes,))]

@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from playmill.engine.cache import Kernel
-from playmill.engine.contract import FEATURES, TRIAL, Continuous, Record
+from playmill.engine.contract import FEATURES, TRIAL, Record
 from playmill.engine.device import CPU, Device, DeviceArray
 from playmill.engine.game import Game
 from playmill.engine.lane_network import Layout, forward, set_lane
@@ -33,10 +33,6 @@ class Desks(NamedTuple):
     inputs: Array
     actions: Array
     memory: Array
-
-
-def action_rows(game: Game) -> int:
-    return len(game.actions.low if isinstance(game.actions, Continuous) else game.action_names)
 
 
 def number_of(game: Game) -> type:
@@ -105,7 +101,7 @@ class Evaluator:
                 (workers,), np.dtype([("each", _LANE, (lanes,)), ("like", number, (lanes,))], align=True)
             ),
             inputs=zeros((workers, int(self._layout.shape[0]) * lanes), number),
-            actions=zeros((workers, action_rows(self.game) * lanes), number),
+            actions=zeros((workers, self.game.action_size * lanes), number),
             memory=zeros((self._layout.rows, workers, lanes), number),
         )
 

@@ -18,7 +18,8 @@ from playmill.runs.trainer import Trainer
 
 PEERS = ("jax",)
 _SHAPE = (20, *[16] * 10, 5)
-_TICKS, _GENERATIONS, _PEER_TICKS = 1200, 12, 100
+_TICKS, _GENERATIONS, _PEER_TICKS = 1200, 8, 100
+_TRAINING_TICKS = 8_000_000
 
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
@@ -59,15 +60,18 @@ def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
 
 def _learnt(cars: int, threads: int) -> tuple[np.ndarray, float]:
     """Mutants of a briefly trained driver, since random networks hardly move; and breeding's share."""
-    chosen = {"evolve.population": max(cars, 256), "evolve.hidden": _SHAPE[1:-1], "game.ticks": _TICKS}
-    trainer = Trainer(configure("racing", None, None, {"seed": 0, "threads": threads, **chosen}))
-    trainer.warm_up()
-    phases = [trainer.iterate(0) for _ in range(_GENERATIONS)]
+    chosen = {"seed": 0, "threads": threads, "evolve.hidden": _SHAPE[1:-1], "game.ticks": _TICKS}
+    learner = Trainer(configure("racing", None, None, chosen)).learner
+    while learner.steps < _TRAINING_TICKS:
+        learner.iterate(learner.steps / _TRAINING_TICKS)
+    agent = learner.agent()
+    assert isinstance(agent, DenseAgent)
+    learner = Trainer(configure("racing", None, None, chosen | {"evolve.population": cars})).learner
+    learner.start_from(agent)
+    phases = [learner.iterate(0.5) for _ in range(_GENERATIONS)]
     breed, select, play = (
         sum(each[f"time/{name}"] for each in phases) for name in ("breed", "select", "play")
     )
-    agent = trainer.learner.agent()
-    assert isinstance(agent, DenseAgent)
     noise = np.random.default_rng(0).standard_normal((cars, len(agent.genome)))
     return (agent.genome + 0.01 * noise).astype(np.float32), (breed + select) / (breed + select + play)
 

@@ -66,11 +66,15 @@ def bounce(cars: Record, race: Record, lane: int, count: int) -> None:
         contact.goal = -_BOUNCE * dot(_velocity_at(motion, arm), normal)
         contact.normal_total = contact.side_total = contact.push_total = ZERO
     for _ in range(_PASSES):
+        changed = False
         for index in range(count):
-            motion, push = (
-                _stop(race, cars.contacts[index], motion),
-                _push_out(race, cars.contacts[index], push),
-            )
+            contact = cars.contacts[index]
+            before = contact.normal_total, contact.side_total, contact.push_total
+            motion, push = _stop(race, contact, motion), _push_out(race, contact, push)
+            changed |= before != (contact.normal_total, contact.side_total, contact.push_total)
+        # The passes that are left would change nothing either.
+        if not changed:
+            break
     set_lane_vector(cars.velocity, lane, motion[0])
     set_lane_vector(cars.push, lane, push[0])
     cars.spin[lane], cars.push_spin[lane] = motion[1], push[1]

@@ -5,6 +5,8 @@ table (Salimans and others, 2017).
 """
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from playmill.engine.cache import Kernel
 from playmill.engine.device import CPU, Device, DeviceArray
 from playmill.engine.elementary import ZERO
 from playmill.engine.lane_network import layers_of, parameter_count
-from playmill.engine.lanes import where
+from playmill.engine.lanes import by_lane, filled, span, where
 from playmill.engine.primitives import own_rows
+from playmill.engine.threads import run_all, split
 from playmill.errors import InputError, whole_number
 
 Array = np.ndarray
-_SLICES = 2**20
+_BLOCK = 16
+_SLICES, _PARAMETERS_PER_THREAD = 2**20, 2**19
 CHILD = np.dtype(
     [
         ("first", np.int64),
@@ -32,8 +36,10 @@ CHILD = np.dtype(
 
 
 class Genes:
-    def __init__(self, shape: Sequence[int], frozen: Sequence[int], seed: int, device: Device = CPU) -> None:
-        self.device = device
+    def __init__(
+        self, shape: Sequence[int], frozen: Sequence[int], seed: int, device: Device = CPU, threads: int = 1
+    ) -> None:
+        self.device, self._threads = device, threads
         self.shape, self.count = shape, parameter_count(shape)
         self.scales, self.free = np.empty(self.count, np.float32), np.ones(self.count, bool)
         """The spread of each parameter in a new network; and whether it may change."""
@@ -44,7 +50,7 @@ class Genes:
             layers[whole_number("evolve.frozen: a layer", number, 1, len(layers)) - 1][:] = False
         if not self.free.any():
             raise InputError("evolve.frozen: every layer is frozen, so nothing can be learnt")
-        self._noise = np.random.default_rng(seed).standard_normal(_SLICES + self.count, np.float32)
+        self._noise = np.random.default_rng(seed).standard_normal(_SLICES + self.count + _BLOCK, np.float32)
         self._table = device.put(self._noise)
 
     def new(self) -> Array:
@@ -63,15 +69,25 @@ class Genes:
         self, parents: Array, children: Array, spreads: Array, out: DeviceArray, decay: float = 0
     ) -> None:
         spreads, kept = (each.astype(np.float32) for each in (spreads * self.free, 1 - decay * self.free))
-        given = self.device.put((parents, children, spreads, kept))
-        self.device.run(_breed, len(out), self._table, *given, out)
+        self._for_each(_breed, children, out, parents, spreads, kept)
 
     def reshape_noise(
         self, parent: Array, children: Array, spreads: Array, matrix: Array, out: DeviceArray
     ) -> None:
         """Breed the first layer again, with its noise multiplied by `matrix`."""
-        given = self.device.put((parent, children, (spreads * self.free).astype(np.float32), matrix))
-        self.device.run(_reshape_noise, len(out), self._table, *given, self.shape[1], out)
+        spreads = np.pad(spreads * self.free, (0, _BLOCK)).astype(np.float32)
+        self._for_each(_reshape_noise, children, out, parent, spreads, matrix, self.shape[1])
+
+    def _for_each(self, kernel: Kernel, children: Array, out: DeviceArray, *rest: Any) -> None:
+        device, useful = self.device, 1 + len(out) * self.count // _PARAMETERS_PER_THREAD
+        children, *given = device.put((children, *rest))
+        shards = split(len(out), 1 if device.queued else min(self._threads, useful))
+        run_all(
+            [
+                partial(device.run, kernel, len(out[rows]), self._table, children[rows], out[rows], *given)
+                for rows in shards
+            ]
+        )
 
     def summed(self, draws: Array, weights: Array) -> Array:
         """The draws' noise."""
@@ -84,7 +100,7 @@ class Genes:
 
 
 @Kernel
-def _breed(table: Array, parents: Array, children: Array, spreads: Array, kept: Array, out: Array) -> None:
+def _breed(table: Array, children: Array, out: Array, parents: Array, spreads: Array, kept: Array) -> None:
     for index in own_rows(len(out)):
         child, genome = children[index], out[index]
         first, second, noise, sign = (
@@ -102,19 +118,21 @@ def _breed(table: Array, parents: Array, children: Array, spreads: Array, kept: 
 
 @Kernel
 def _reshape_noise(
-    table: Array, parent: Array, children: Array, spreads: Array, matrix: Array, columns: int, out: Array
+    table: Array, children: Array, out: Array, parent: Array, spreads: Array, matrix: Array, columns: int
 ) -> None:
     for index in own_rows(len(out)):
         child, genome = children[index], out[index]
         for row in range(len(matrix)):
-            own, given = genome[row * columns :], parent[row * columns :]
-            for column in range(columns):
-                own[column] = given[column]
-            for source in range(len(matrix)):
-                noise, spread = table[child.draw + source * columns :], spreads[source * columns :]
-                factor = child.sign * matrix[row, source]
-                for column in range(columns):
-                    own[column] += factor * noise[column] * spread[column]
+            for start in range(0, columns, _BLOCK):
+                # The last block reads past the row's end, and drops what it made of that.
+                total = filled(span(table, 0, _BLOCK), ZERO)
+                for source in range(len(matrix)):
+                    place = source * columns + start
+                    noise = span(table, child.draw + place, _BLOCK) * span(spreads, place, _BLOCK)
+                    total += noise * matrix[row, source]
+                changes, first = by_lane(total * child.sign), row * columns + start
+                for column in range(min(_BLOCK, columns - start)):
+                    genome[first + column] = parent[first + column] + changes[column]
 
 
 @Kernel

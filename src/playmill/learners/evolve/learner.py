@@ -45,7 +45,7 @@ class Evolution:
         """It trains and tests on `practice`, and its agents play `game`."""
         self._game, self._settings, self._seed, self._fused = game, settings, seed, fused_of(practice)
         self._shape = (game.observations[FEATURES].shape[0], *settings.hidden, len(self._fused.outputs))
-        genes = Genes(self._shape, settings.frozen, seed_for(seed, _NOISE, 0), device)
+        genes = Genes(self._shape, settings.frozen, seed_for(seed, _NOISE, 0), device, threads)
         trials = min(settings.tracks, len(self._fused.scenarios)) * settings.tries
         each = 4 * genes.count + 24 * trials * len(self._fused.metrics)
         require_bytes(settings.population * each, "evolve.population and the network")

@@ -59,8 +59,14 @@ class EvolveSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _by_method(cls, given: Any) -> Any:
-        genetic = isinstance(given, dict) and given.get("method") == "ga"
-        return {"population": 300, "mutation": 0.2, "stint": 0, **given} if genetic else given
+        if not isinstance(given, dict):
+            return given
+        if given.get("method") == "ga":
+            return {"population": 300, "mutation": 0.2, "stint": 0, **given}
+        # Each layer adds its own noise to the outputs.
+        hidden = given.get("hidden")
+        layers = max(2, len(hidden) + 1) if isinstance(hidden, list | tuple) else 2
+        return {"mutation": round((2 / layers) ** 0.5, 2), **given}
 
     def tiny(self) -> Self:
         """Settings that run every loop once, at once."""

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from playmill.agents.network import Network
-from playmill.agents.sampling import bounds_of, sample_actions, sample_vectors, within
+from playmill.agents.sampling import sample_actions, sample_vectors, within
 from playmill.engine.contract import HIDDEN, SURPRISE, Continuous, Discrete
 from playmill.engine.device import DeviceArray
 from playmill.engine.environment import Environment
@@ -30,7 +30,7 @@ class Rollout:
         self.environment, self._settings, self.device = environment, settings, environment.device
         device, horizon, (games, seats) = self.device, settings.horizon, environment.rewards.shape
         self._shaping = Shaping(settings.reward, space.names if isinstance(space, Discrete) else (), device)
-        self._bounds = device.put(bounds_of(space)) if isinstance(space, Continuous) else None
+        self._bounds = device.put(space.bounds) if isinstance(space, Continuous) else None
         self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
         """The last games, which the Q head learns from. In the first ones, a past self may take a seat."""
         sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
