@@ -211,6 +211,13 @@ def test_a_run_outlives_its_track_and_network_files(tmp_path):
     )
 
 
+def test_the_last_generation_is_tested_however_short_the_run(tmp_path):
+    rows = []
+    train(tmp_path / "run", 3, on_progress=lambda progress: rows.append(progress.row))
+    assert ["time/test" in row for row in rows[1:]] == [True, False, True]
+    assert rows[-1]["winner/score"] > rows[1]["winner/score"]
+
+
 def test_a_chosen_rule_also_holds_while_training(tmp_path):
     assert train(tmp_path / "usual", 1).config.practice_game.options.walls == "out"
     assert (

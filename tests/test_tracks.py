@@ -212,6 +212,7 @@ def test_geojson_and_a_missing_width(tmp_path):
         (table(mark=";").replace("7.5", "7,5"), "a comma on line"),
         (table(np.ones((9, 7)), "s_m,x_m,y_m,psi_rad,kappa_radpm,vx_mps,ax_mps2"), "race line"),
         (table(ELLIPSE[:, :3], ""), "3 columns"),
+        (table([("#DIV/0!", 1), *ELLIPSE[:, :2]], "x,y"), "line 2, column 1: '#DIV/0!'"),
         (table(ELLIPSE[:1]), "from 2"),
         (table(ELLIPSE[:, :2] * 1000, "x,y"), "times as long"),
         (table([(0, 0), (99, 0), (99, 1), (40, 1), (40, 90)], "x,y"), "runs into itself"),
@@ -235,6 +236,10 @@ def test_a_damaged_file_gives_a_track_or_a_message(whole, data):
     except InputError as error:
         found = str(error).startswith("track.csv: ")
     assert found
+
+
+def test_whole_numbers_may_have_a_point():
+    assert read(tile_file(StartTileConnection={"side": 2.0, "INDEX": 1.0})).length == read(tile_file()).length
 
 
 def test_a_changed_file_is_read_again(tmp_path):

@@ -104,17 +104,12 @@ def _brought_by(source: str, learner: str, game: Game) -> Layer:
         settings = agent.network.settings
         network = {"network": settings.model_dump(exclude=set() if settings.critic else {"critic"})}
     else:
-        cause = (
-            "is a bot, and has no weights" if isinstance(agent, Bot) else f"is not a network for {learner}"
-        )
-        raise InputError(f"init: {source} {cause} to start from")
-    own = agent.game
-    kept = (
-        {**own.senses, **{key: getattr(own.options, key) for key in own.inherited}}
-        if own.name == game.name
-        else {}
-    )
-    return {learner: network, "curriculum": {}, "game": {"name": game.name, **kept}}
+        cause = "a bot, and has no weights" if isinstance(agent, Bot) else f"not a network for {learner}"
+        raise InputError(f"init: {source} is {cause} to start from")
+    own, options = agent.game, {"name": game.name}
+    if own.name == game.name:
+        options |= {**own.senses, **{key: getattr(own.options, key) for key in own.inherited}}
+    return {learner: network, "curriculum": {}, "game": options}
 
 
 def _learner(chosen: Layer, tuned: Layer) -> str:

@@ -65,7 +65,9 @@ class Loop:
                 metrics |= self._trainer.quick_match()
         self.seconds = time.perf_counter() - start
         speed = (steps - steps_before) / (self.seconds - seconds_before)
-        row = {"step": steps, "seconds": self.seconds, "steps_per_second": speed, **metrics}
+        if self._share >= 1:
+            metrics |= self._trainer.finish()
+        row = {"step": self._learner.steps, "seconds": self.seconds, "steps_per_second": speed, **metrics}
         record(row)
         if self.seconds - self._saved_seconds >= self._config.checkpoint_every:
             self._save()

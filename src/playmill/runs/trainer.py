@@ -64,6 +64,10 @@ class Trainer:
                 raise self._diverged(f"{name} is {value}")
         return metrics
 
+    def finish(self) -> Metrics:
+        """Once the budget is spent."""
+        return self.learner.test() if isinstance(self.learner, Evolution) else {}
+
     def quick_match(self) -> Metrics:
         return self._strength(self.config.evaluation.quick_games)
 

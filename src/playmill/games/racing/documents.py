@@ -6,7 +6,7 @@ import json
 import zlib
 from typing import Any
 
-from playmill.errors import InputError
+from playmill.errors import InputError, whole_number
 from playmill.files import MAX_INPUT_BYTES
 
 
@@ -46,3 +46,10 @@ def member(value: Any, path: str, prefix: str = "") -> Any:
     if value is None:
         raise InputError(f"{prefix.rstrip('.')} is missing")
     return value
+
+
+def integer(name: str, value: Any, low: int, high: int) -> int:
+    """JSON has one kind of number, and some programs write 3 as 3.0."""
+    return whole_number(
+        name, int(value) if isinstance(value, float) and value.is_integer() else value, low, high
+    )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from playmill.engine.lane_network import MAX_LAYERS, layers_of, parameter_count
-from playmill.errors import InputError, whole_number
-from playmill.games.racing.documents import member, members, parsed, unpacked
+from playmill.errors import InputError
+from playmill.games.racing.documents import integer, member, members, parsed, unpacked
 from playmill.games.racing.options import Options
 from playmill.games.racing.sensor_specs import MAX_SENSORS, Sensor
 from playmill.games.racing.vehicles import CONTROLS, VEHICLES
@@ -35,7 +35,7 @@ def read_racer(data: bytes) -> Racer:
     if "tiles" in members(document, "a network"):
         raise InputError("it is a track, not a network")
     options, sizes = _options(document), _list(document, "NeuralNetwork.Shape", 2, MAX_LAYERS)
-    shape = tuple(whole_number("a layer's size", size, 1, 2**20) for size in sizes)
+    shape = tuple(integer("a layer's size", size, 1, 2**20) for size in sizes)
     genome = np.empty(parameter_count(shape))
     for name, listed, size in ("Sensors", options.sensors, shape[0]), ("Outputs", options.outputs, shape[-1]):
         if len(listed) != size:
@@ -55,12 +55,12 @@ def read_racer(data: bytes) -> Racer:
 
 
 def _options(document: Any) -> Options:
-    vehicle = whole_number("Type", member(document, "Type"), 0, len(VEHICLES) - 1)
+    vehicle = integer("Type", member(document, "Type"), 0, len(VEHICLES) - 1)
     outputs = _list(document, "Outputs", 1, len(CONTROLS))
     return Options.parse(
         {
             "vehicle": list(VEHICLES)[vehicle],
-            "controls": [CONTROLS[whole_number("an output", each, 0, len(CONTROLS) - 1)] for each in outputs],
+            "controls": [CONTROLS[integer("an output", each, 0, len(CONTROLS) - 1)] for each in outputs],
             "sensors": [
                 Sensor.from_description(members(each, f"Sensors[{index}]"), f"Sensors[{index}].")
                 for index, each in enumerate(_list(document, "Sensors", 1, MAX_SENSORS))

@@ -35,22 +35,16 @@ def _spawn(cars: Record, params: Params, lane: int, track_index: int, station: i
     first = station * POINTS_PER_STATION
     log.along = log.first_along = distance_along(track, first, ZERO)
     log.behind = track.closed and log.along > 0
-    position, right = (
-        lane_vector(course.points, first) + offset,
-        quarter_turn(lane_vector(course.tangents, first)),
-    )
+    position = lane_vector(course.points, first) + offset
+    right = quarter_turn(lane_vector(course.tangents, first))
     set_lane_vector(cars.position, lane, position)
     set_lane_vector(cars.last_position, lane, position)
     set_lane_vector(cars.right, lane, right)
     set_lane_vector(cars.last_right, lane, right)
     set_lane_vector(cars.velocity, lane, still)
     set_lane_vector(cars.acceleration, lane, still)
-    cars.spin[lane], cars.wheel_angle[lane], cars.energy[lane], cars.first_tile[lane] = (
-        0,
-        0,
-        1,
-        track.first_tile,
-    )
+    cars.spin[lane], cars.wheel_angle[lane], cars.energy[lane] = 0, 0, 1
+    cars.first_tile[lane] = track.first_tile
     for wheel in range(MAX_WHEELS):
         cars.trails[wheel, 0, lane] = cars.trails[wheel, 1, lane] = 0
         cars.wheel_steering[wheel, lane] = params.race.steering_on[0]
@@ -58,16 +52,12 @@ def _spawn(cars: Record, params: Params, lane: int, track_index: int, station: i
 
 @register_jitable
 def _clear_station(params: Params, track_index: int, place: float) -> int:
-    """The last one up to that share of the track where a car stands free, and has road ahead."""
+    """The last one up to that share of the track where a car stands free with road ahead; else the line."""
     course, track = params.course, params.course.tracks[track_index]
     station, clear = track.first_station + np.int64(place * track.stations), 0
+    room = params.race.half_length + params.race.half_width
     while station > track.first_station:
-        point = lane_vector(course.stations, station)
-        clear = (
-            clear + 1
-            if has_room(course, station, point, params.race.half_length + params.race.half_width)
-            else 0
-        )
+        clear = clear + 1 if has_room(course, station, lane_vector(course.stations, station), room) else 0
         if clear == _CLEAR_STATIONS:
             break
         station -= 1
@@ -78,10 +68,8 @@ def _clear_station(params: Params, track_index: int, place: float) -> int:
 def start(cars: Record, params: Params, lane: int, trial: Record) -> None:
     cars.stream, jitter = trial.stream, params.race.jitter * f(trial.stream != 0)
     across, down = random_unit(cars), random_unit(cars)
-    station = _clear_station(params, trial.scenario, trial.place)
-    _spawn(
-        cars, params, lane, trial.scenario, station, Vec(across + across - ONE, down + down - ONE) * jitter
-    )
+    offset = Vec(across + across - ONE, down + down - ONE) * jitter
+    _spawn(cars, params, lane, trial.scenario, _clear_station(params, trial.scenario, trial.place), offset)
     cars.logs[lane].limit = min(cars.logs[lane].limit, trial.limit)
 
 

@@ -59,6 +59,7 @@ class Evolution:
             tester, self._fitness, genes.new(), settings.test_tries, seed_for(seed, _TEST, 0)
         )
         self._generations, self._steps, self._test_steps = (np.zeros((), np.int64) for _ in range(3))
+        self._untested = np.zeros((0, genes.count), np.float32)
         # A user's network in its own precision, and its file.
         self._origin, self._source = np.zeros(genes.count), b""
 
@@ -82,13 +83,24 @@ class Evolution:
             fitness = self._fitness.of(lambda: self._device.get(genomes), table)
             self._method.learn(genomes, fitness, self._evaluator.inputs_seen(), random)
         self._steps += int(table[..., -1].sum())
-        if self._test_steps <= settings.test_share * self._steps:
+        self._untested = self._challengers(table, fitness)
+        self._generations += 1
+        names, returns = self._fused.metrics, table[..., 0].mean((1, 2))
+        metrics["generation"], metrics["episode/length"] = self.iterations, float(table[..., -1].mean())
+        metrics[f"population/mean_{names[0]}"] = float(returns.mean())
+        metrics[f"population/best_{names[0]}"] = float(returns.max())
+        due = self._test_steps <= settings.test_share * self._steps
+        return metrics | (self.test() if due else self._winners.records())
+
+    def test(self) -> Metrics:
+        """Test the last generation's best, unless that is done. A run must end with this."""
+        metrics = Metrics()
+        if len(self._untested):
             with timed(metrics, "test"):
-                spent = self._winners.challenge(self._challengers(table, fitness))
+                spent, self._untested = self._winners.challenge(self._untested), self._untested[:0]
             self._steps += spent
             self._test_steps += spent
-        self._generations += 1
-        return metrics | self._report(table)
+        return metrics | self._winners.records()
 
     def _trials(self, seed: int, random: np.random.Generator) -> Array:
         settings = self._settings
@@ -111,22 +123,8 @@ class Evolution:
         merits = np.nan_to_num(self._fitness.merits(table)[..., self._winners.columns[1:]]).mean((1, 2))
         best = dict.fromkeys([fitness.argmax(), *(each.argmax() for each in merits.T if each.any())])
         given = [self._origin] if self._origin.any() and not self.iterations else []
-        return np.array(
-            [*given, *(self._method.favourites() or self._device.get(self._genomes[np.array(list(best))]))],
-            np.float32,
-        )
-
-    def _report(self, table: Array) -> Metrics:
-        winners, names, returns = self._winners, self._fused.metrics, table[..., 0].mean((1, 2))
-        records = {
-            f"winner/{names[winners.columns[place]]}": np.nanmean(
-                winners.tables[place, ..., winners.columns[place]]
-            )
-            for place in winners.holders()
-        }
-        means = {f"population/mean_{names[0]}": returns.mean(), f"population/best_{names[0]}": returns.max()}
-        measured = {**means, "episode/length": table[..., -1].mean(), **records}
-        return {"generation": self.iterations, **{name: float(each) for name, each in measured.items()}}
+        own = self._method.favourites() or self._device.get(self._genomes[np.array(list(best))])
+        return np.array([*given, *own], np.float32)
 
     def agent(self) -> DenseAgent:
         return self._winner(0)

@@ -33,6 +33,17 @@ class Winners:
             if np.isfinite(self.tables[place, ..., column]).any()
         ]
 
+    def records(self) -> dict[str, float]:
+        """Each winner's mean of the metric that it is known for."""
+        names, held = (
+            self._evaluator.fused.metrics,
+            [(place, self.columns[place]) for place in self.holders()],
+        )
+        return {
+            f"winner/{names[column]}": float(np.nanmean(self.tables[place, ..., column]))
+            for place, column in held
+        }
+
     def challenge(self, genomes: Array) -> int:
         """Gives the steps that the test took."""
         scenarios, tries = self.tables.shape[1:3]

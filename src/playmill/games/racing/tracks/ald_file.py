@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from playmill.errors import InputError, whole_number
-from playmill.games.racing.documents import member, members
+from playmill.errors import InputError
+from playmill.games.racing.documents import integer, member, members
 from playmill.games.racing.tracks.tile_shapes import SHAPES, port_at
 from playmill.games.racing.tracks.tile_track import Block, Cell, tile_track
 from playmill.games.racing.tracks.track import Track
@@ -19,7 +19,7 @@ def ald_track(document: Any) -> Track:
         raise InputError(f"a track may have {MAX_TILES:,} tiles, and this has {len(tiles):,}")
     blocks = {(cell := _cell(key)): _block(tile, f"tile {cell}: ") for key, tile in tiles.items()}
     side, index = (
-        whole_number(path, member(document, path), 0, highest)
+        integer(path, member(document, path), 0, highest)
         for path, highest in (("StartTileConnection.Side", 3), ("StartTileConnection.Index", 2))
     )
     return tile_track(blocks, _cell(member(document, "StartTileCoords")), port_at(side, index))
@@ -30,8 +30,7 @@ def _cell(text: Any) -> Cell:
     if not match:
         raise InputError(f"a tile's place is written as Vector2i(x, y), not as {text!r:.40}")
     x, y = (
-        whole_number("a tile's coordinate", int(each), -MAX_COORDINATE, MAX_COORDINATE)
-        for each in match.groups()
+        integer("a tile's coordinate", int(each), -MAX_COORDINATE, MAX_COORDINATE) for each in match.groups()
     )
     return x, y
 
@@ -40,9 +39,7 @@ def _block(tile: Any, where: str) -> Block:
     atlas, alternative = (
         member(tile, f"Block.TileSetId.{key}", where) for key in ("AtlasId", "AlternativeId")
     )
-    surface, shape = divmod(whole_number(f"{where}AtlasId", atlas, 1, 100 * len(SURFACES) - 1), 100)
+    surface, shape = divmod(integer(f"{where}AtlasId", atlas, 1, 100 * len(SURFACES) - 1), 100)
     if shape not in SHAPES:
         raise InputError(f"{where}shape {shape} is unknown; the shapes are 1 to {len(SHAPES)}")
-    return Block(
-        shape, whole_number(f"{where}AlternativeId", alternative, 0, len(SHAPES[shape].maps) - 1), surface
-    )
+    return Block(shape(f"{where}AlternativeId", alternative, 0, len(SHAPES[shape].maps) - 1), surface)

@@ -14,6 +14,8 @@ Array = np.ndarray
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+# Not a spreadsheet's error, such as #N/A or #DIV/0!.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _COLUMNS = {
     "x": r"(pos|position|cent(er|re))?x",
     "y": r"(pos|position|cent(er|re))?y",
@@ -33,13 +35,23 @@ def csv_line(data: bytes) -> Line:
         raise InputError(
             "it is not a track: neither JSON, nor a NumPy array, nor UTF-8 text with rows of numbers"
         )
-    body = [row for row in rows[first:] if not row[1][0].startswith("#")]
+    headers = [(place, _named_columns(cells)) for place, (_, cells) in enumerate(rows[:first])]
+    headers = [
+        each
+        for each in headers
+        if {"x", "y"} <= each[1].keys() or {"longitude", "latitude"} <= each[1].keys()
+    ]
+    # Below a header, a row with any number is meant as data, however broken.
+    broken = (
+        [row for row in rows[headers[-1][0] + 1 : first] if any(map(_NUMBER.fullmatch, row[1]))]
+        if headers
+        else []
+    )
+    body = [row for row in broken + rows[first:] if not _COMMENT.match(row[1][0])]
     if len(body) > MAX_POINTS:
         raise InputError(f"a track may have {MAX_POINTS:,} points, and this has {len(body):,}")
-    for _, cells in reversed(rows[:first]):
-        named = _named_columns(cells)
-        if {"x", "y"} <= named.keys() or {"longitude", "latitude"} <= named.keys():
-            return _named_line(body, named)
+    if headers:
+        return _named_line(body, headers[-1][1])
     used = sorted({place for _, cells in body for place, cell in enumerate(cells) if cell})
     return unnamed_line(_numbers(body, used))
 
@@ -64,7 +76,7 @@ def _rows(text: str) -> list[Row]:
 
 def _is_data(cells: list[str]) -> bool:
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return numbers >= 2 and 2 * numbers > sum(map(bool, cells)) and not cells[0].startswith("#")
+    return numbers >= 2 and 2 * numbers > sum(map(bool, cells)) and not _COMMENT.match(cells[0])
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:
