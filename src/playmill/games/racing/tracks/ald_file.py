@@ -42,4 +42,6 @@ def _block(tile: Any, where: str) -> Block:
     surface, shape = divmod(integer(f"{where}AtlasId", atlas, 1, 100 * len(SURFACES) - 1), 100)
     if shape not in SHAPES:
         raise InputError(f"{where}shape {shape} is unknown; the shapes are 1 to {len(SHAPES)}")
-    return Block(shape(f"{where}AlternativeId", alternative, 0, len(SHAPES[shape].maps) - 1), surface)
+    return Block(
+        shape, integer(f"{where}AlternativeId", alternative, 0, len(SHAPES[shape].maps) - 1), surface
+    )
