@@ -95,7 +95,10 @@ def run_text(report: Report) -> str:
     opponent = ("--against", run) if results and "against" in results[0] else ()
     suggested: list[tuple[str, ...]] = [("eval", run, *opponent, "--sample")]
     if report["game"] == "racing":
-        suggested = [("eval", run, "--track", "generated:100", "--plot", "line.png")]
+        several = (
+            ("--track", results[0]["tracks"][0]["track"]) if results and results[0]["tracks"][1:] else ()
+        )
+        suggested = [("eval", run, *several, "--plot", "line.png")]
         suggested += [("export", run, "racer.evolution")] * (report["learner"] == "evolve")
     longer = max(2 * report["seconds"], 5)
     return "\n".join(
