@@ -11,8 +11,8 @@ def test_help_imports_neither_pytorch_nor_numba():
     command = [sys.executable, "-X", "importtime", "-m", "playmill", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "train" in done.stdout
-    assert "torch" not in done.stderr
-    assert "numba" not in done.stderr
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"click", "torch", "numba"} == {"click"}
 
 
 def test_training_ends_with_results_and_commands_that_work(tmp_path):

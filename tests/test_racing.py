@@ -212,7 +212,8 @@ def test_the_rewards_equal_their_definitions(racer_run):
                 vector(state, "position"),
                 vector(state, "velocity") / (-1j * vector(state, "right")),
             )
-            to_centre = abs(track.points @ (1, 1j) - point).min()
+            line, at = track.points @ (1, 1j), slow_racing.along(track, point)
+            to_centre = abs(np.interp(at, np.linspace(0, track.length, len(line)), line) - point)
             rows.append(
                 (
                     abs(slip),
