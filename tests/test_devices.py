@@ -8,6 +8,7 @@ from stand_in_gpus import Blind, Emulated
 
 import playmill
 from playmill import InputError, games
+from playmill.checks.bench import GPU_SUITES, run_benchmarks
 from playmill.engine import gpu
 from playmill.engine.device import CPU
 from playmill.runs import devices
@@ -149,6 +150,14 @@ def test_auto_takes_a_gpu_only_for_large_work_and_only_once_it_has_matched(
     assert devices.device_for(large) is device
     monkeypatch.setattr(cases, "random_play", None)
     assert devices.device_for(large) is device
+
+
+@pytest.mark.parametrize("device", ["emulated"], indirect=True)
+@pytest.mark.parametrize("suite", GPU_SUITES)
+def test_the_gpus_benchmarks_run(suite, device):
+    small = {"seconds": 0.001, "games": 8, "cars": 2, "traversals": 8, "depth": 5, "peers": False}
+    report = run_benchmarks(suite, "cuda", small, lambda name: None)
+    assert (report["hardware"]["device"], report["results"][0]["playmill"] > 0) == (device.description, True)
 
 
 def test_the_progress_names_the_device(device, tmp_path):

@@ -207,6 +207,8 @@ def test_geojson_and_a_missing_width(tmp_path):
         (b'{"type": "FeatureCollection", "features": []}', "has 0"),
         (b'{"type": "LineString", "coordinates": [[500000, 4000000], [1, 2]]}', "not longitudes"),
         (b"", "not a track"),
+        (b"\n" * 2_000_000, "may have 1,000,000 lines"),
+        (b"1," * 9000, "10,000 characters"),
         (table().replace("7.5", "wide", 9).replace("wide", "7.5", 8), "line 10, column 3: 'wide'"),
         (table(ELLIPSE * (1, 1, -1, 1)), "not positive"),
         (table(mark=";").replace("7.5", "7,5"), "a comma on line"),

@@ -13,6 +13,7 @@ from playmill.games.racing.tracks.line_track import MAX_POINTS, Line
 Array = np.ndarray
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
+MAX_LINES, MAX_LINE_LENGTH, _MAX_TITLE_ROWS = 2 * MAX_POINTS, 10_000, 1000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # Not a spreadsheet's error, such as #N/A or #DIV/0!.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
@@ -30,7 +31,7 @@ _COLUMNS = {
 
 def csv_line(data: bytes) -> Line:
     rows = _rows(data.decode("utf-8-sig", "replace"))
-    first = next((place for place, (_, cells) in enumerate(rows) if _is_data(cells)), None)
+    first = next((place for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]) if _is_data(cells)), None)
     if first is None:
         raise InputError(
             "it is not a track: neither JSON, nor a NumPy array, nor UTF-8 text with rows of numbers"
@@ -57,7 +58,9 @@ def csv_line(data: bytes) -> Line:
 
 
 def _rows(text: str) -> list[Row]:
-    lines = text.splitlines()
+    lines = re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES)
+    if len(lines) > MAX_LINES or max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise InputError(f"a table may have {MAX_LINES:,} lines, of {MAX_LINE_LENGTH:,} characters each")
     sample = [
         re.sub('".*?"', "", line[:500]).strip() for line in lines[:2000] if re.search(r"\d", line[:500])
     ]
