@@ -8,6 +8,7 @@ import numpy as np
 
 from playmill.agents.agent import Player
 from playmill.agents.dense_agent import DenseAgent
+from playmill.arena.matches import move_rows
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import NOBODY, Record
 from playmill.engine.population import Evaluator, trials_of
@@ -67,11 +68,8 @@ def _drive(driver: Player, trials: Array, seed: int) -> tuple[Array, Array]:
     start(states, game.params, trials)
     streams, line = choice_streams(seed, np.arange(len(trials))), []
     while len(rows := np.flatnonzero(game.loops.status(states)[0] != NOBODY)):
-        own_states, own_streams = states.take(rows), streams.take(rows)
         line.append((*states["position"][0, :, 0], np.hypot(*states["velocity"][0, :, 0])))
-        returns[rows] += game.loops.step(own_states, driver.choose(own_states, returns[rows], own_streams))
-        states.put(rows, own_states)
-        streams.put(rows, own_streams)
+        move_rows(game, driver, rows, states, returns, streams)
     table = np.empty((len(trials), len(scoring.METRICS)))
     report(states, game.params, table)
     return table, np.array(line)

@@ -39,8 +39,15 @@ def _play_together(game: Game, players: Sequence[Player], indices: np.ndarray, s
         for place, player in enumerate(players):
             rows = np.flatnonzero(movers == (first_seats + place) % game.players)
             if len(rows):
-                own_states, own_streams = states.take(rows), streams.take(rows)
-                actions = player.choose(own_states, returns[rows], own_streams)
-                returns[rows] += game.loops.step(own_states, actions)
-                states.put(rows, own_states)
-                streams.put(rows, own_streams)
+                move_rows(game, player, rows, states, returns, streams)
+
+
+def move_rows(
+    game: Game, player: Player, rows: np.ndarray, states: np.ndarray, returns: np.ndarray, streams: np.ndarray
+) -> None:
+    """One move by `player` in each of these rows, in place."""
+    own_states, own_streams = states.take(rows), streams.take(rows)
+    actions = player.choose(own_states, returns[rows], own_streams)
+    returns[rows] += game.loops.step(own_states, actions)
+    states.put(rows, own_states)
+    streams.put(rows, own_streams)

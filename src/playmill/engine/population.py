@@ -59,7 +59,7 @@ class Evaluator:
         self._layout = Layout.of(shape, fused.outputs)
         self._fixed = device.put((game.params, self._layout))
         rules = fused.start, fused.sense, fused.act, fused.running, fused.report
-        self.kernel = _kernel(*rules, fused.pack(self._lanes))
+        self._kernel = _kernel(*rules, fused.pack(self._lanes))
         self._samples = device.zeros((_WATCHED_TRIALS, _SAMPLES, shape[0]), self._number)
         self._desks: list[Desks] = []
 
@@ -72,9 +72,9 @@ class Evaluator:
         """[*trials.shape, metrics], for genomes of [genomes, parameters], on the host or on the device."""
         return self._run(genomes, trials, 0)[0]
 
-    def trace(self, genomes: DeviceArray, trial: Array, steps: int) -> tuple[Array, Array]:
-        """One trial's metrics, and the pack after each of its first steps. The trial is in lane 0."""
-        return self._run(genomes, trial.reshape(()), steps)
+    def trace(self, genomes: DeviceArray, trial: Array, steps: int) -> Array:
+        """The pack after each of one trial's first steps. The trial is in lane 0."""
+        return self._run(genomes, trial.reshape(()), steps)[1]
 
     def _run(self, genomes: DeviceArray, trials: Array, traced: int) -> tuple[Array, Array]:
         device, packs = self.device, -(-trials.size // self._lanes)
@@ -90,7 +90,7 @@ class Evaluator:
         trace, ticket = device.zeros((traced,), self.fused.pack(self._lanes)), device.zeros((1,), np.int64)
         self._samples[:] = np.nan
         shared = *self._fixed, genomes, device.put(trials.ravel()), ticket, metrics, self._samples, trace
-        run_all([partial(device.run, self.kernel, workers, *shared, each) for each in self._desks[:threads]])
+        run_all([partial(device.run, self._kernel, workers, *shared, each) for each in self._desks[:threads]])
         return device.get(metrics).reshape(*trials.shape, -1), device.get(trace)
 
     def _new_desks(self, workers: int) -> Desks:

@@ -17,10 +17,10 @@ from playmill.engine.lane_network import layers_of, parameter_count
 from playmill.engine.lanes import by_lane, filled, span, where
 from playmill.engine.primitives import own_rows
 from playmill.engine.threads import run_all, split
+from playmill.engine.vectors import BLOCK
 from playmill.errors import InputError, whole_number
 
 Array = np.ndarray
-_BLOCK = 16
 _SLICES, _PARAMETERS_PER_THREAD = 2**20, 2**19
 CHILD = np.dtype(
     [
@@ -50,7 +50,7 @@ class Genes:
             layers[whole_number("evolve.frozen: a layer", number, 1, len(layers)) - 1][:] = False
         if not self.free.any():
             raise InputError("evolve.frozen: every layer is frozen, so nothing can be learnt")
-        self._noise = np.random.default_rng(seed).standard_normal(_SLICES + self.count + _BLOCK, np.float32)
+        self._noise = np.random.default_rng(seed).standard_normal(_SLICES + self.count + BLOCK, np.float32)
         self._table = device.put(self._noise)
 
     def new(self) -> Array:
@@ -75,7 +75,7 @@ class Genes:
         self, parent: Array, children: Array, spreads: Array, matrix: Array, out: DeviceArray
     ) -> None:
         """Breed the first layer again, with its noise multiplied by `matrix`."""
-        spreads = np.pad(spreads * self.free, (0, _BLOCK)).astype(np.float32)
+        spreads = np.pad(spreads * self.free, (0, BLOCK)).astype(np.float32)
         self._for_each(_reshape_noise, children, out, parent, spreads, matrix, self.shape[1])
 
     def _for_each(self, kernel: Kernel, children: Array, out: DeviceArray, *rest: Any) -> None:
@@ -123,15 +123,15 @@ def _reshape_noise(
     for index in own_rows(len(out)):
         child, genome = children[index], out[index]
         for row in range(len(matrix)):
-            for start in range(0, columns, _BLOCK):
+            for start in range(0, columns, BLOCK):
                 # The last block reads past the row's end, and drops what it made of that.
-                total = filled(span(table, 0, _BLOCK), ZERO)
+                total = filled(span(table, 0, BLOCK), ZERO)
                 for source in range(len(matrix)):
                     place = source * columns + start
-                    noise = span(table, child.draw + place, _BLOCK) * span(spreads, place, _BLOCK)
+                    noise = span(table, child.draw + place, BLOCK) * span(spreads, place, BLOCK)
                     total += noise * matrix[row, source]
                 changes, first = by_lane(total * child.sign), row * columns + start
-                for column in range(min(_BLOCK, columns - start)):
+                for column in range(min(BLOCK, columns - start)):
                     genome[first + column] = parent[first + column] + changes[column]
 
 

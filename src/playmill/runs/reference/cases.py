@@ -41,7 +41,7 @@ def race(racer: Racer, track: Game, ticks: int, device: Device, threads: int = 1
         Evaluator(game, racer.shape, threads, device),
         trials_of(cars, [0], 1, SEED, exact=True),
     )
-    table, packs = evaluator.run(children, trials)[:, 0, 0], evaluator.trace(children, trials[0], ticks)[1]
+    table, packs = evaluator.run(children, trials)[:, 0, 0], evaluator.trace(children, trials[0], ticks)
     over_time = {
         name: packs[name][..., 0] for name in packs.dtype.names or () if name not in ("contacts", "stream")
     }
