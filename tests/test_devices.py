@@ -153,7 +153,7 @@ def test_auto_takes_a_gpu_only_for_large_work_and_only_once_it_has_matched(
 
 
 @pytest.mark.parametrize("device", ["emulated"], indirect=True)
-@pytest.mark.parametrize("suite", GPU_SUITES)
+@pytest.mark.parametrize("suite", [name for name in GPU_SUITES if name != "dreamer"])
 def test_the_gpus_benchmarks_run(suite, device):
     small = {"seconds": 0.001, "games": 8, "cars": 2, "traversals": 8, "depth": 5, "peers": False}
     report = run_benchmarks(suite, "cuda", small, lambda name: None)

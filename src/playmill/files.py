@@ -94,5 +94,6 @@ def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Ar
 def _checksum(header: Mapping[str, Any], arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(header).encode())
     for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.ravel().view(np.uint8).data)
     return digest.hexdigest()

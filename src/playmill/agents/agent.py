@@ -14,6 +14,7 @@ from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed, choice_streams
 from playmill.errors import InputError, unknown
+from playmill.files import Arrays
 from playmill.games import varied
 
 Array = np.ndarray
@@ -26,9 +27,13 @@ class Player(ABC):
     name: str
     game: Game
 
+    def memories(self, seed: int, indices: Array) -> Array:
+        """A record for each new game, which `choose` changes. For most players it is only a random stream."""
+        return choice_streams(seed, indices)
+
     @abstractmethod
-    def choose(self, states: Array, returns: Array, streams: Array) -> Array:
-        """A legal action for each unfinished state, given its rewards so far and a stream to draw on."""
+    def choose(self, states: Array, returns: Array, memories: Array, /) -> Array:
+        """A legal action for each unfinished state, given its rewards so far."""
 
     @abstractmethod
     def policies(self, states: Array, returns: Array) -> Array:
@@ -38,13 +43,13 @@ class Player(ABC):
 class Agent(Player):
     def __init__(self, name: str, game: Game, seed: int | None) -> None:
         self.name, self.game = name, game
-        self._stream = choice_streams(checked_seed(seed), np.arange(1))
+        self._memory = self.memories(checked_seed(seed), np.arange(1))
         self._visited: tuple[Game | None, Any] = None, None
         """The last other game whose state it was given, and itself in that game."""
 
     def act(self, state: State) -> Any:
         """The action id to play, or a vector where actions are continuous."""
-        action = self._for(state).choose(state.block, np.array([state.returns()]), self._stream)[0]
+        action = self._for(state).choose(state.block, np.array([state.returns()]), self._memory)[0]
         return action if action.ndim else int(action)
 
     def policy(self, state: State) -> Array:
@@ -54,11 +59,19 @@ class Agent(Player):
         return self._for(state).policies(state.block, np.array([state.returns()]))[0]
 
     def reset(self) -> None:
-        """Forget the episode so far. These agents keep no memory of it."""
+        """Forget the episode so far. Only an agent with a world model remembers any."""
 
     def acting(self, greedy: bool) -> "Agent":
         """This agent, taking its likeliest action or sampling. A bot has only its own way."""
         return self
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        """Its own part of the agent file's header, and its weights."""
+        raise InputError(f"{self.name} is a bot, and has no weights")
+
+    def is_sound(self) -> bool:
+        """Whether its numbers are finite."""
+        return True
 
     @abstractmethod
     def playing(self, game: Game) -> "Agent":
@@ -103,7 +116,7 @@ class Bot(Agent):
 
     def playing(self, game: Game) -> "Bot":
         other = Bot(self.name, game)
-        other._stream = self._stream
+        other._memory = self._memory
         return other
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:

@@ -1,23 +1,19 @@
 """The agent file: a network's weights, with all that is needed to play them."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from playmill import games
+from playmill.agents.agent import Agent
 from playmill.agents.dense_agent import DenseAgent
 from playmill.engine.game import Game
 from playmill.engine.lane_network import parameter_count
 from playmill.errors import InputError
 from playmill.files import Arrays, as_arrays, load_arrays, save_arrays, take_bytes
 from playmill.settings import Settings
-
-if TYPE_CHECKING:
-    from playmill.agents.network_agent import NetworkAgent
 
 _KIND, _VERSION = "agent", 1
 _GAME_FILE = "file:"
@@ -37,21 +33,13 @@ def identity_of(game: Game) -> dict[str, Any]:
     return {"game": game.name, "game_version": game.version, "options": game.options.plain()}
 
 
-def save_agent(agent: NetworkAgent | DenseAgent, path: Path) -> None:
-    if isinstance(agent, DenseAgent):
-        header, weights = (
-            {"shape": agent.shape},
-            {"genome": agent.genome, **as_arrays({"source": agent.source})},
-        )
-    else:
-        from playmill.agents.network_file import contents_of
-
-        header, weights = contents_of(agent)
+def save_agent(agent: Agent, path: Path) -> None:
+    header, weights = agent.contents()
     arrays = weights | as_arrays(agent.game.files, _GAME_FILE)
     save_arrays(path, _KIND, _VERSION, identity_of(agent.game) | header, arrays)
 
 
-def load_agent(path: Path, name: str, seed: int | None) -> NetworkAgent | DenseAgent:
+def load_agent(path: Path, name: str, seed: int | None) -> Agent:
     described, weights = load_arrays(path, _KIND, _VERSION)
     try:
         header = _GameHeader.parse({key: described.pop(key, None) for key in _GameHeader.model_fields})
@@ -63,6 +51,10 @@ def load_agent(path: Path, name: str, seed: int | None) -> NetworkAgent | DenseA
         if "shape" in described:
             return _dense_agent(name, game, _DenseHeader.parse(described).shape, weights)
         # Only now, so that other agents play without PyTorch's import time.
+        if "world_model" in described:
+            from playmill.agents.dreamer.agent import DreamerAgent
+
+            return DreamerAgent.of(name, game, described, weights, seed)
         from playmill.agents.network_file import agent_of
 
         return agent_of(name, game, described, weights, seed)

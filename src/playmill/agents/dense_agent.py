@@ -1,6 +1,7 @@
 """An evolved agent: a small dense tanh network, which plays here exactly as in the fused evaluator."""
 
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from playmill.engine.game import Game
 from playmill.engine.lane_network import Layout, forward, set_lane
 from playmill.engine.plain_pack import fused_of
 from playmill.engine.population import number_of
+from playmill.files import Arrays, as_arrays
 
 Array = np.ndarray
 
@@ -28,6 +30,12 @@ class DenseAgent(Agent):
     def fits(self) -> bool:
         ends = self.game.observations[FEATURES].shape, len(fused_of(self.game).outputs)
         return ends == (self.shape[:1], self.shape[-1])
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        return {"shape": self.shape}, {"genome": self.genome, **as_arrays({"source": self.source})}
+
+    def is_sound(self) -> bool:
+        return bool(np.isfinite(self.genome).all())
 
     def playing(self, game: Game) -> "DenseAgent":
         other = DenseAgent(self.name, self._as_sensed(game), self.shape, self.genome, self.source)
@@ -50,7 +58,7 @@ class DenseAgent(Agent):
         return likeliest(outputs, self.game.loops.masks(states))
 
     def policies(self, states: Array, returns: Array) -> Array:
-        return np.eye(len(self.game.action_names))[self.choose(states, returns, self._stream)]
+        return np.eye(len(self.game.action_names))[self.choose(states, returns, self._memory)]
 
     @cached_property
     def _compiled(self) -> tuple[Layout, Array, Array]:

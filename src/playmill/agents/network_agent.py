@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from playmill.agents.q_head import QHead
 from playmill.agents.sampling import likeliest, matched_regrets, sample, sample_vectors, within
 from playmill.engine.contract import Continuous
 from playmill.engine.game import Game
+from playmill.files import Arrays
 
 Array = np.ndarray
 Outputs = Literal["logits", "regrets"]
@@ -40,6 +41,14 @@ class NetworkAgent(Agent):
         other = copy.copy(self)
         other.greedy, other._visited = greedy, (None, None)
         return other
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        from playmill.agents.network_file import contents_of
+
+        return contents_of(self)
+
+    def is_sound(self) -> bool:
+        return bool(np.isfinite(self.raw_outputs(self.game.new(0).block)).all())
 
     def playing(self, game: Game) -> "NetworkAgent":
         game = self._as_sensed(game)

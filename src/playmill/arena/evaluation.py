@@ -48,7 +48,7 @@ def evaluate(
 
     `against` defaults to the game's strongest bot, and `game` to the one that the agents were made for.
     `settings` changes that game's options. `greedy` overrides whether `agent` takes its likeliest action.
-    For racing, `games` is the tries on each track, and `plot` a PNG file to draw the first one in.
+    For racing, `games` is the tries on each track, and `plot` a PNG or GIF file to show the first in.
     """
     game = game if isinstance(game, Game) else game_of(agent, against, named=game)
     if settings:

@@ -12,7 +12,6 @@ from playmill.arena.matches import move_rows
 from playmill.engine.cache import Kernel
 from playmill.engine.contract import NOBODY, Record
 from playmill.engine.population import Evaluator, trials_of
-from playmill.engine.streams import choice_streams
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError
 from playmill.games.racing import rules, scoring, tracks_of
@@ -38,11 +37,17 @@ def lap_test(driver: Player, tries: int, seed: int, plot: Path | None) -> dict[s
     each = [{"track": name, **_summary(rows[None])} for name, rows in zip(names, table, strict=True)]
     result = {**_summary(table), "tracks": each}
     if plot:
+        from playmill.games.racing.plot import film
         from playmill.games.racing.plot import plot as draw
 
-        lap = f"best lap {result['best_lap_s']:.3f} s" if result["laps"] else "no lap"
-        title = f"{Path(names[0]).name}, {options.vehicle}: {lap}, {result['wall_hits']} wall hits"
-        draw(plot, tracks[0], title, _drive(driver, trials[0, :1], seed)[1])
+        states = _drive(driver, trials[0, :1], seed)[1]
+        if plot.suffix.lower() == ".gif":
+            film(plot, game, states)
+        else:
+            lap = f"best lap {result['best_lap_s']:.3f} s" if result["laps"] else "no lap"
+            title = f"{Path(names[0]).name}, {options.vehicle}: {lap}, {result['wall_hits']} wall hits"
+            speeds = np.hypot(*states["velocity"][..., 0].T)
+            draw(plot, tracks[0], title, np.column_stack([states["position"][..., 0], speeds]))
     return result
 
 
@@ -62,17 +67,17 @@ def _summary(table: Array) -> dict[str, Any]:
 
 
 def _drive(driver: Player, trials: Array, seed: int) -> tuple[Array, Array]:
-    """Through the engine, for any driver. Gives the metrics, and the first car's x, y and speed over time."""
+    """Through the engine, for any driver. Gives the metrics, and the first car's state at each decision."""
     game, (start, report) = driver.game, _kernels(driver.game.state_dtype)
     states, returns = np.zeros(len(trials), game.state_dtype), np.zeros((len(trials), 1))
     start(states, game.params, trials)
-    streams, line = choice_streams(seed, np.arange(len(trials))), []
+    memories, history = driver.memories(seed, np.arange(len(trials))), bytearray()
     while len(rows := np.flatnonzero(game.loops.status(states)[0] != NOBODY)):
-        line.append((*states["position"][0, :, 0], np.hypot(*states["velocity"][0, :, 0])))
-        move_rows(game, driver, rows, states, returns, streams)
+        history += states[:1].tobytes()
+        move_rows(game, driver, rows, states, returns, memories)
     table = np.empty((len(trials), len(scoring.METRICS)))
     report(states, game.params, table)
-    return table, np.array(line)
+    return table, np.frombuffer(history, game.state_dtype)
 
 
 @cache

@@ -8,7 +8,6 @@ import numpy as np
 from playmill.agents.agent import Player
 from playmill.engine.contract import NOBODY
 from playmill.engine.game import Game
-from playmill.engine.streams import choice_streams
 
 _GAMES_AT_ONCE = 4096
 
@@ -31,7 +30,8 @@ def play(game: Game, players: Sequence[Player], games: int, seed: int) -> Outcom
 def _play_together(game: Game, players: Sequence[Player], indices: np.ndarray, seed: int) -> Outcomes:
     deals, first_seats = np.divmod(indices, game.players)
     states, opening_rewards = game.loops.start(seed, deals)
-    returns, streams = opening_rewards.astype(np.float64), choice_streams(seed, indices)
+    # Players with more than a stream to remember play alone.
+    returns, memories = opening_rewards.astype(np.float64), players[0].memories(seed, indices)
     while True:
         movers, capped = game.loops.status(states)
         if (movers == NOBODY).all():
@@ -39,15 +39,20 @@ def _play_together(game: Game, players: Sequence[Player], indices: np.ndarray, s
         for place, player in enumerate(players):
             rows = np.flatnonzero(movers == (first_seats + place) % game.players)
             if len(rows):
-                move_rows(game, player, rows, states, returns, streams)
+                move_rows(game, player, rows, states, returns, memories)
 
 
 def move_rows(
-    game: Game, player: Player, rows: np.ndarray, states: np.ndarray, returns: np.ndarray, streams: np.ndarray
+    game: Game,
+    player: Player,
+    rows: np.ndarray,
+    states: np.ndarray,
+    returns: np.ndarray,
+    memories: np.ndarray,
 ) -> None:
     """One move by `player` in each of these rows, in place."""
-    own_states, own_streams = states.take(rows), streams.take(rows)
-    actions = player.choose(own_states, returns[rows], own_streams)
+    own_states, own_memories = states.take(rows), memories.take(rows)
+    actions = player.choose(own_states, returns[rows], own_memories)
     returns[rows] += game.loops.step(own_states, actions)
     states.put(rows, own_states)
-    streams.put(rows, own_streams)
+    memories.put(rows, own_memories)

@@ -61,7 +61,9 @@ _SHORT_FOR = {
 _width_option = click.option(
     "--width", type=float, metavar="METRES", help="Of a track file that has none. Default: 12."
 )
-_plot_option = click.option("--plot", metavar="OUT.png", help="Racing: draw it in this file.")
+_plot_option = click.option(
+    "--plot", metavar="OUT.png", help="Racing: draw it here. eval also films OUT.gif."
+)
 
 
 def _race_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -96,7 +98,7 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("game")
-@click.option("--learner", metavar="ppo|cfr|evolve", help="The algorithm. Each game has its default.")
+@click.option("--learner", metavar="ppo|cfr|evolve|dreamer", help="The algorithm. Each game has its default.")
 @click.option("--time", metavar="90s|5m|2h", help="Training time. Each game has its default.")
 @click.option("--steps", metavar="N", help="Decisions to train on, as in 500k. Such a run repeats exactly.")
 @click.option("--out", metavar="RUN", help="The run's folder. Default: a new one under runs/.")
@@ -218,7 +220,7 @@ def games(as_json: bool) -> None:
 @_set_option("seconds=3")
 @_json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
-    """Measure speed beside the installed peers. SUITE is engine, start, ppo, traversal, cfr or racing."""
+    """Measure speed beside the peers. SUITE is engine, start, ppo, traversal, cfr, racing or dreamer."""
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))

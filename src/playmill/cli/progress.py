@@ -77,8 +77,12 @@ class ProgressView:
             facts["strength"] = f"score {row['winner/score']:.1f}, {lap} (generation {row['generation']:,})"
         elif "winner/return" in row:
             facts["strength"] = f"return {row['winner/return']:.1f}"
+        elif "eval/clean_lap_rate" in row:
+            facts["strength"] = f"score {row['eval/score']:.1f}, {row['eval/clean_lap_rate']:.0%} lap cleanly"
         elif "episode/return" in row:
             facts["strength"] = f"return {row['episode/return']:.1f}"
+        if "train_ratio" in row:
+            facts["train ratio"] = f"{row['train_ratio']:.3g}"
         if "q/agreement" in row:
             agreement = (
                 f"{row['q/agreement']:.0%} (chance {row['q/chance']:.0%}), gap {row['q/value_gap']:.2f}"

@@ -126,6 +126,7 @@ def check_text(report: Report) -> str:
 def games_report() -> Report:
     from playmill import games
     from playmill.agents.agent import bot_names
+    from playmill.learners.dreamer.settings import presets_for
 
     listed = []
     for name in games.names():
@@ -138,7 +139,7 @@ def games_report() -> Report:
                 "players": game.players,
                 "actions": len(game.action_names),
                 "bots": bot_names(game),
-                "presets": list(games.tuned_settings(name).get("presets", {})),
+                "presets": list(games.tuned_settings(name).get("presets", {}) | presets_for(game.players)),
                 "options": {
                     key: {"default": defaults.get(key), "about": each.description}
                     for key, each in options.items()

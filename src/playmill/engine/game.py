@@ -49,6 +49,8 @@ class Game:
     """Options that only change what a network reads and drives. An agent keeps its own wherever it plays."""
     inherited: tuple[str, ...] = ()
     """Further options that a run takes over from the agent that it starts from."""
+    timing: tuple[str, ...] = ()
+    """Options that set how long a step lasts. Demonstrations must have been recorded with the same."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The contents of the files that the options name. Runs and agents keep a copy."""
     fused: Fused | None = None

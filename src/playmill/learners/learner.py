@@ -12,9 +12,7 @@ import torch
 from torch import Tensor
 
 from playmill.agents.agent import Agent
-from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.network import Network
-from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.batch import MAX_BYTES
 from playmill.engine.threads import run_all
 from playmill.errors import InputError
@@ -45,10 +43,10 @@ class Learner(Protocol):
 
     def restore(self, state: Arrays) -> None: ...
 
-    def agent(self) -> NetworkAgent | DenseAgent:
+    def agent(self) -> Agent:
         """The current player. It may share the learner's weights."""
 
-    def other_agents(self) -> Sequence[NetworkAgent | DenseAgent]:
+    def other_agents(self) -> Sequence[Agent]:
         """Further players that are worth saving, each under its name."""
 
     def start_from(self, agent: Agent) -> None:

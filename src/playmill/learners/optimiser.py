@@ -50,10 +50,11 @@ class Optimiser:
         """Flat, like `weights`. Several threads may call this at once."""
         return torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)])
 
-    def apply(self, gradient: Tensor, rate: float | Tensor, max_norm: float) -> Tensor:
+    def apply(self, gradient: Tensor, rate: float | Tensor, max_norm: float | None = None) -> Tensor:
         """Take one step, and give the gradient's norm before clipping."""
         norm = gradient.norm()
-        gradient *= (max_norm / norm).clamp_(max=1)
+        if max_norm is not None:
+            gradient *= (max_norm / norm).clamp_(max=1)
         # A plain number is quicker, but reading it would wait for a GPU.
         count = int(self.count.add_(1)) if self.count.is_cpu else self.count.add_(1)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)

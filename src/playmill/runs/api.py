@@ -82,7 +82,7 @@ def train(
         folder.require_no_run()
     with training_process():
         trainer = Trainer(chosen, device_for(chosen))
-        _initialise(trainer)
+        trainer.begin()
         folder = folder or RunFolder.numbered(chosen.true_game.name)
         with folder.locked():
             folder.require_no_run()
@@ -111,7 +111,7 @@ def resume(
             trainer = Trainer(config, device_for(config))
             seconds = folder.restore(trainer.learner)
             if seconds is None:
-                _initialise(trainer)
+                trainer.begin()
             elif _spent_before(old, config, trainer.learner, seconds):
                 raise InputError(
                     f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} "
@@ -127,11 +127,6 @@ def _spent_before(old: RunConfig, new: RunConfig, learner: Learner, seconds: flo
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def _initialise(trainer: Trainer) -> None:
-    if trainer.config.init is not None:
-        trainer.learner.start_from(load(trainer.config.init, trainer.config.true_game))
 
 
 def _run(trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None) -> Run:

@@ -15,11 +15,12 @@ from playmill.engine.streams import MAX_SEED
 from playmill.engine.threads import MAX_THREADS
 from playmill.errors import unknown
 from playmill.learners.cfr.settings import CFRSettings
+from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.settings import Settings
 
-LEARNERS = ("ppo", "cfr", "evolve")
+LEARNERS = ("ppo", "cfr", "evolve", "dreamer")
 _SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 
@@ -68,7 +69,7 @@ class Evaluation(Settings):
 
 class RunConfig(Settings):
     format_version: Literal[1] = 1
-    learner: Literal["ppo", "cfr", "evolve"] = "ppo"
+    learner: Literal["ppo", "cfr", "evolve", "dreamer"] = "ppo"
     time: Duration | None = None
     """Wall-clock seconds of training. With `steps` too, whichever runs out first ends the run."""
     steps: Count | None = None
@@ -91,10 +92,11 @@ class RunConfig(Settings):
     ppo: PPOSettings = PPOSettings()
     cfr: CFRSettings = CFRSettings()
     evolve: EvolveSettings = EvolveSettings()
+    dreamer: DreamerSettings = DreamerSettings()
     _files: Mapping[str, bytes] = {}
 
     @property
-    def learner_settings(self) -> PPOSettings | CFRSettings | EvolveSettings:
+    def learner_settings(self) -> PPOSettings | CFRSettings | EvolveSettings | DreamerSettings:
         return getattr(self, self.learner)
 
     def stored(self) -> dict[str, Any]:
@@ -164,6 +166,8 @@ class RunConfig(Settings):
             raise ValueError("a run needs a budget: set time, steps or generations")
         if self.practice_game.senses != game.senses or self.practice_game.state_dtype != game.state_dtype:
             raise ValueError("practice: it may not change the sensors, the controls or the precision")
+        if self.learner == "dreamer" and self.curriculum.start and game.players == 1:
+            raise ValueError("curriculum: dreamer replays old rewards, so its rules must stay the same")
         for option in self.curriculum.start.keys() - game.adjustable:
             raise unknown("option in curriculum.start", option, game.adjustable)
         for bot in set(self.evaluation.against) - set(bot_names(game) if game.players > 1 else ()):

@@ -4,6 +4,9 @@ import hashlib
 import logging
 from contextlib import suppress
 
+import torch
+
+from playmill.agents.dreamer.spaces import Spaces
 from playmill.agents.network import Network, Sizes
 from playmill.engine import gpu
 from playmill.engine.cache import cache_folder
@@ -19,10 +22,16 @@ from playmill.runs.reference.build import source_digest, versions
 
 # A GPU gives each episode one slow thread.
 _EPISODES_FOR_A_GPU = 2048
+_STATE_FOR_A_GPU = 512
 _QUICK_GAMES, _QUICK_MOVES = 64, 100
 
 
 def device_for(config: RunConfig) -> Device:
+    if config.learner == "dreamer" and config.device != "cpu" and torch.cuda.is_available():
+        # Its games stay on the CPU, so PyTorch is all that it needs.
+        sees_images = Spaces.of(config.true_game, config.dreamer.observations).images
+        large = sees_images or config.dreamer.network.recurrent >= _STATE_FOR_A_GPU
+        return gpu.Gpu() if large or config.device == "cuda" else CPU
     if config.device != "auto":
         return device_named(config.device)
     if gpu.why_no_gpu() or not _is_large(config):

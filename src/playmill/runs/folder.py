@@ -21,6 +21,7 @@ from playmill.files import (
     take_bytes,
     write_atomically,
 )
+from playmill.learners.dreamer.replay import DEMOS, REPLAY
 from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
 from playmill.runs.layers import read_toml
@@ -50,7 +51,8 @@ class RunFolder:
     def require_no_run(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, and a run needs a folder")
-        for own in self.config_file, self.agent_file, self.metrics_file, self._checkpoints:
+        folders = self._checkpoints, self.path / REPLAY, self.path / DEMOS
+        for own in self.config_file, self.agent_file, self.metrics_file, *folders:
             if own.exists():
                 raise InputError(
                     f"{self.path} already holds a run ({own.name}): choose another folder, or go on with "

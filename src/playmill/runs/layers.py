@@ -8,12 +8,14 @@ from typing import Any
 from playmill import games
 from playmill.agents.agent import Bot, bot_names
 from playmill.agents.dense_agent import DenseAgent
+from playmill.agents.dreamer.agent import DreamerAgent
 from playmill.agents.loading import load
 from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.game import Game
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
+from playmill.learners.dreamer.settings import presets_for
 from playmill.runs.config import LEARNERS, RunConfig
 
 Layer = dict[str, Any]
@@ -29,7 +31,7 @@ def read_toml(path: Path) -> Layer:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"a configuration may have at most {MAX_FILE_BYTES:,} bytes")
-        return _nested(tomllib.loads(data.decode("utf-8-sig")))
+        return nested(tomllib.loads(data.decode("utf-8-sig")))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
@@ -40,7 +42,7 @@ def read_toml(path: Path) -> Layer:
         raise InputError(f"{path}: {error}") from None
 
 
-def _nested(values: Mapping[str, Any], depth: int = 0) -> Layer:
+def nested(values: Mapping[str, Any], depth: int = 0) -> Layer:
     """Dotted keys as tables, and all keys in lower case."""
     if depth > MAX_DEPTH:
         raise InputError(f"settings may be nested at most {MAX_DEPTH} deep")
@@ -48,7 +50,7 @@ def _nested(values: Mapping[str, Any], depth: int = 0) -> Layer:
     for key, value in values.items():
         head, dot, rest = str(key).lower().partition(".")
         value = {rest: value} if dot else value
-        layer = _merged(layer, {head: _nested(value, depth + 1) if isinstance(value, Mapping) else value})
+        layer = _merged(layer, {head: nested(value, depth + 1) if isinstance(value, Mapping) else value})
     return layer
 
 
@@ -75,11 +77,11 @@ def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapp
     if game.rules != games.make(game.name).rules:
         raise InputError(f"only built-in games can be trained, and this {game.name} has other rules")
     tuned = games.tuned_settings(game.name)
-    presets, by_learner = tuned.pop("presets", {}), tuned.pop("with", {})
+    presets, by_learner = tuned.pop("presets", {}) | presets_for(game.players), tuned.pop("with", {})
     if preset is not None and preset not in presets:
         raise unknown(f"{game.name} preset", preset, presets)
     named = {"game": {"name": game.name, **game.options.model_dump(exclude_defaults=True)}}
-    chosen = stack(named, presets.get(preset, {}), read_toml(file) if file else {}, _nested(own))
+    chosen = stack(named, presets.get(preset, {}), read_toml(file) if file else {}, nested(own))
     if not isinstance(chosen["game"], dict) or chosen["game"].get("name", game.name) != game.name:
         raise InputError(f"game: these settings are for {chosen['game']!r:.80}, not for {game.name}")
     learner = _learner(chosen, tuned)
@@ -100,7 +102,9 @@ def _brought_by(source: str, learner: str, game: Game) -> Layer:
     agent = load(source, game if source in bot_names(game) else None)
     if isinstance(agent, DenseAgent) and learner == "evolve":
         network: Layer = {"hidden": agent.shape[1:-1], "mutation": _GENTLE_MUTATION}
-    elif isinstance(agent, NetworkAgent) and learner != "evolve":
+    elif isinstance(agent, DreamerAgent) and learner == "dreamer":
+        network = {"network": agent.model.settings.plain(), "observations": agent.model.spaces.names}
+    elif isinstance(agent, NetworkAgent) and learner in ("ppo", "cfr"):
         settings = agent.network.settings
         network = {"network": settings.model_dump(exclude=set() if settings.critic else {"critic"})}
     else:

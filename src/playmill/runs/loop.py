@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from playmill.errors import PlaymillError
+from playmill.errors import InputError, PlaymillError
 from playmill.learners.learner import Metrics, timed
 from playmill.runs.config import RunConfig
 from playmill.runs.folder import RunFolder
@@ -39,9 +39,9 @@ class Loop:
 
     def run(self) -> None:
         """Train until the budget is spent or a signal comes, and save."""
-        with deferred_signals() as signals:
-            try:
-                self._folder.write_config(self._config)
+        try:
+            self._folder.write_config(self._config)
+            with self._trainer.working(self._folder.path), deferred_signals() as signals:
                 self._save()
                 self._report({"step": self._learner.steps, "seconds": self.seconds})
                 with metrics_log(self._folder.metrics_file, self._learner.steps) as record:
@@ -49,12 +49,14 @@ class Loop:
                     while self._share < 1 and not signals:
                         self._iterate(start, record)
                     self._save()
-            except OSError as error:
-                raise PlaymillError(
-                    f"cannot write to {self._folder.path}: {error.strerror}{self._kept}"
-                ) from None
-            except PlaymillError as error:
-                raise PlaymillError(f"{error}{self._kept}") from None
+        except OSError as error:
+            raise PlaymillError(
+                f"cannot write to {self._folder.path}: {error.strerror}{self._kept}"
+            ) from None
+        except InputError:
+            raise
+        except PlaymillError as error:
+            raise PlaymillError(f"{error}{self._kept}") from None
 
     def _iterate(self, start: float, record: Callable[[Metrics], None]) -> None:
         evaluation, steps_before, seconds_before = self._config.evaluation, self._learner.steps, self.seconds

@@ -1,22 +1,37 @@
 """A learner, joined to the games that it trains on."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 
 import numpy as np
 
-from playmill.agents.dense_agent import DenseAgent
+from playmill.agents.loading import load
 from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
 from playmill.engine.contract import TRAINING_ONLY
 from playmill.engine.device import CPU, Device
 from playmill.errors import PlaymillError
 from playmill.learners.cfr.learner import DeepCFR
+from playmill.learners.dreamer.learner import Dreamer
+from playmill.learners.dreamer.settings import DreamerSettings
+from playmill.learners.dreamer.worlds import GameWorld
 from playmill.learners.evolve.learner import Evolution
 from playmill.learners.learner import Learner, Metrics
 from playmill.learners.ppo.learner import PPO
 from playmill.runs.config import RunConfig
 
-_CHARTED = ("win_rate", "margin", "capped", "return", "exploitability", "score", "lap_rate")
+_CHARTED = (
+    "win_rate",
+    "margin",
+    "capped",
+    "return",
+    "exploitability",
+    "score",
+    "lap_rate",
+    "clean_lap_rate",
+    "best_lap_s",
+)
 
 
 class Trainer:
@@ -33,6 +48,9 @@ class Trainer:
             self.learner = Evolution(
                 game, config.practice_game, config.evolve, config.seed, config.threads, device
             )
+        elif config.learner == "dreamer":
+            self._world = GameWorld(game, config.practice_game, config.dreamer)
+            self.learner = Dreamer(self._world, config.dreamer, config.seed, config.threads, device)
         else:
             self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads, device)
 
@@ -42,11 +60,24 @@ class Trainer:
         self._playing.append(batch := game.batch(size, seed, threads=1, extra=extra, device=self.device))
         return batch
 
+    def begin(self) -> None:
+        """For a run with no checkpoint: read what it starts from."""
+        if self.config.init is not None:
+            self.learner.start_from(load(self.config.init, self.config.true_game))
+        if isinstance(self.learner, Dreamer):
+            self._world.teacher()
+
+    def working(self, folder: Path) -> AbstractContextManager[None]:
+        """It iterates only within this."""
+        return self.learner.working(folder) if isinstance(self.learner, Dreamer) else nullcontext()
+
     def warm_up(self) -> None:
         """Compile every loop on a tiny copy of this run, so that none compiles on the clock."""
-        config = self.config
-        tiny = config.model_copy(update={config.learner: config.learner_settings.tiny()})
-        Trainer(tiny, self.device).learner.iterate(0)
+        config, settings = self.config, self.config.learner_settings
+        if not isinstance(settings, DreamerSettings):
+            Trainer(config.model_copy(update={config.learner: settings.tiny()}), self.device).learner.iterate(
+                0
+            )
         if config.evaluation.quick_games:
             self._strength(games=1)
 
@@ -74,15 +105,12 @@ class Trainer:
     def require_sound_agent(self) -> None:
         """The last update can break the network, which no loss has shown yet."""
         for agent in self.learner.agent(), *self.learner.other_agents():
-            sample = (
-                agent.genome if isinstance(agent, DenseAgent) else agent.raw_outputs(agent.game.new(0).block)
-            )
-            if not np.isfinite(sample).all():
+            if not agent.is_sound():
                 raise self._diverged("the policy's output is not finite")
 
     def _strength(self, games: int) -> Metrics:
         result = evaluate(self.learner.agent(), self.config.quick_opponent, games, seed=self.learner.steps)
-        return {f"eval/{key}": result[key] for key in _CHARTED if key in result}
+        return {f"eval/{key}": result[key] for key in _CHARTED if result.get(key) is not None}
 
     def _diverged(self, cause: str) -> PlaymillError:
         return PlaymillError(

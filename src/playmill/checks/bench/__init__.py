@@ -6,20 +6,30 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
-from playmill.checks.bench import cfr, engine, ppo, racing, start, traversal
+from playmill.checks.bench import cfr, dreamer, engine, ppo, racing, start, traversal
 from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.device import device_named
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
+from playmill.runs.layers import nested
 from playmill.runs.reference.build import versions
 
 # `start` comes before `ppo`, whose peers would count in its peak memory.
-SUITES = {"engine": engine, "start": start, "ppo": ppo, "traversal": traversal, "cfr": cfr, "racing": racing}
+SUITES = {
+    "engine": engine,
+    "start": start,
+    "ppo": ppo,
+    "traversal": traversal,
+    "cfr": cfr,
+    "racing": racing,
+    "dreamer": dreamer,
+}
 GPU_SUITES = {
     "engine": engine.gpu_rows,
     "ppo": ppo.gpu_rows,
     "traversal": traversal.rows,
     "racing": racing.gpu_rows,
+    "dreamer": dreamer.gpu_rows,
 }
 
 
@@ -33,7 +43,7 @@ def run_benchmarks(
     suites = GPU_SUITES if used.queued else SUITES
     if suite is not None and suite not in suites:
         raise InputError(f"the {suite} suite is for the CPU; on a GPU choose from {', '.join(suites)}")
-    chosen, results, missing = BenchSettings.parse(settings), [], []
+    chosen, results, missing = BenchSettings.parse(nested(settings)), [], []
     for name in [suite] if suite else suites:
         module = SUITES[name]
         missing += [peer for peer in module.PEERS if chosen.peers and not installed(peer)]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -38,6 +39,10 @@ class BenchSettings(Settings):
     nodes: int = Field(1000, ge=1, le=100_000)
     sampling: Literal["outcome", "external"] = "outcome"
     precision: Precision = "auto"
+    presets: list[Literal["cpu", "lean", "full"]] = ["lean", "cpu", "full"]
+    """For the `dreamer` suite."""
+    dreamer: dict[str, Any] = {}
+    """Settings to change in each of those."""
 
 
 def installed(module: str) -> bool:
@@ -53,6 +58,19 @@ def on_one_core(job: Callable[..., T], *args: object) -> T:
 def _keep_to_one_core() -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def peak_megabytes_of_children() -> float | None:
+    """Of the largest that has ended, where the system tells."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return (
+        resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        * (1 if sys.platform == "darwin" else 1024)
+        / 1e6
+    )
 
 
 def rate(work: Callable[[], int], seconds: float, prepare: Callable[[], object] = lambda: None) -> float:

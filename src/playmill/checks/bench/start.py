@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from playmill.checks.bench.measure import BenchSettings, Row, row
+from playmill.checks.bench.measure import BenchSettings, Row, peak_megabytes_of_children, row
 from playmill.errors import PlaymillError
 
 PEERS = ()
@@ -19,12 +19,8 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         cold, warm = (_seconds_to_start(Path(folder, name)) for name in ("cold", "warm"))
     yield row("Lost Cities, start to first step, warm", "s", warm)
     yield row("Lost Cities, start to first step, cold", "s", cold)
-    if sys.platform != "win32":
-        import resource
-
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
-        yield row("Lost Cities, peak memory of training", "MB", peak / 1e6)
+    if peak := peak_megabytes_of_children():
+        yield row("Lost Cities, peak memory of training", "MB", peak)
 
 
 def _seconds_to_start(out: Path) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from playmill.engine.contract import FEATURES, Continuous, Fused, Observation, Record
 from playmill.engine.game import Game
-from playmill.games.racing import rules, scoring
+from playmill.games.racing import camera, rules, scoring
 from playmill.games.racing.course import course_of
 from playmill.games.racing.layout import SCORE_PER_PIXEL, TICKS_PER_SECOND, Params, cars_dtype, fields
 from playmill.games.racing.options import Options
@@ -70,10 +70,14 @@ def define(options: Options, files: Mapping[str, bytes] | None = None) -> Game:
         params=params,
         rules=rules.RULES,
         actions=Continuous(rules.LOWEST, (1.0,) * len(CONTROLS)),
-        observations={FEATURES: Observation(rules.observe, (len(options.sensors),), number)},
+        observations={
+            FEATURES: Observation(rules.observe, (len(options.sensors),), number),
+            "camera": Observation(camera.observe, camera.SHAPE, np.uint8),
+        },
         return_range=(0, float(furthest * SCORE_PER_PIXEL)),
         senses={"sensors": options.sensors, "controls": options.outputs},
         inherited=("vehicle",),
+        timing=("decide_every",),
         files=files or {},
         fused=Fused(
             pack=lambda lanes: cars_dtype(lanes, number),

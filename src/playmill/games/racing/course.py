@@ -6,12 +6,12 @@ import numpy as np
 
 from playmill.engine.vectors import BLOCK
 from playmill.errors import InputError
-from playmill.games.racing.layout import PADDING, POINTS_PER_STATION, Course, fields
+from playmill.games.racing.layout import PADDING, POINTS_PER_STATION, SIGHT, Course, fields
 from playmill.games.racing.tracks.track import Track, extended_line
 
 Array = np.ndarray
 MAX_TOTAL_LENGTH, _MAX_GRID = 20_000_000, 2**22
-_NEARBY = np.dtype(fields(np.int32, "touch_from", "touch_to", "see_from", "see_to"))
+_NEARBY = np.dtype(fields(np.int32, "touch_from", "touch_to", "see_from", "see_to", "film_from", "film_to"))
 # A car's station is up to 6 ticks old, and half of a truck sticks out beyond it.
 _SLACK = 6 * 21 + 66 + 29
 
@@ -66,7 +66,7 @@ def _columns(rows: Array, number: type) -> Array:
 
 
 def _wall_ranges(track: Track, places: Array, reach: float) -> tuple[Array, Array]:
-    """An order of the walls, in which a loop's repeat past its ends; and in it, each place's two ranges."""
+    """An order of the walls, in which a loop's repeat past its ends; and in it, each place's ranges."""
     order = track.wall_spans.mean(1).argsort(kind="stable")
     laps = np.arange(-1, 2) if track.closed else np.zeros(1)
     spans = (track.wall_spans[order] + track.length * laps[:, None, None]).reshape(-1, 2)
@@ -74,7 +74,7 @@ def _wall_ranges(track: Track, places: Array, reach: float) -> tuple[Array, Arra
     places = places % track.length if track.closed else places
     ranges = []
     # A straight line across the inside of a bend passes more of the centre line than its own length.
-    for window in _SLACK + 1.75 * track.width, _SLACK + 1.75 * track.width + 1.15 * reach:
+    for window in _SLACK + 1.75 * track.width + 1.15 * np.array([0, reach, SIGHT]):
         first, last = reached.searchsorted(places - window), left.searchsorted(places + window, "right")
         ranges += [first, np.minimum(last, first + len(order))]
     return np.tile(order, len(laps)), np.column_stack(ranges)

@@ -19,6 +19,8 @@ TILE = 768
 POINTS_PER_STATION = 8
 PADDING = 32
 """Stations that a centre line goes on for, past both of its ends."""
+SIGHT = 1500
+"""How far the camera sees."""
 MAX_CONTACTS, IDLE_WINDOW = 8, 10
 PARKED, DRIVING, OUT, TIME_UP = range(4)
 """A lane's status. A car is out after a crash, after idling, and at the end of an open track."""
@@ -96,7 +98,7 @@ class Course(NamedTuple):
     stations: Array
     """Every `POINTS_PER_STATION`th point."""
     nearby: Array
-    """For each station, the ranges of walls that a car there can touch, and can see."""
+    """For each station, the ranges of walls that a car there can touch, that its rays see, and its camera."""
     wall_starts: Array
     wall_ends: Array
     """Walls are in order of their place along the track. The road is where start × end is positive."""

@@ -22,8 +22,8 @@ class Options(Settings):
     """formula, rally, snowmobile or truck."""
     ticks: int | None = Field(None, ge=1, le=MAX_TICKS)
     """An episode's length, at 60 a second. By default it follows the track's."""
-    decide_every: Literal[1, 2, 4, 8] = 1
-    """Ticks between decisions: 1, 2, 4 or 8."""
+    decide_every: Literal[1, 2, 4, 6, 8] = 1
+    """Ticks between decisions: 1, 2, 4, 6 or 8."""
     walls: Annotated[Literal["bounce", "out"], _Lower] = "bounce"
     """What touching one does: bounce or out."""
     remove_idle: bool = False
@@ -39,7 +39,7 @@ class Options(Settings):
     sensors: tuple[Sensor, ...] = Field(DEFAULT_SENSORS, min_length=1, max_length=MAX_SENSORS)
     """A network's inputs."""
     controls: tuple[Control, ...] | None = Field(None, min_length=1)
-    """An evolved network's outputs. By default, all that the vehicle has."""
+    """The outputs of an evolved network, or of Dreamer. By default, all that the vehicle has."""
 
     @field_validator("track", mode="before")
     @classmethod

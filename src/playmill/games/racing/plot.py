@@ -1,4 +1,4 @@
-"""Draws a track, and a car's line on it coloured by speed."""
+"""Pictures for people: a track with a car's line on it, coloured by speed; or a film from behind the car."""
 
 import io
 from collections.abc import Callable
@@ -7,13 +7,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from playmill.engine.game import Game
+from playmill.engine.state import State
 from playmill.errors import InputError
 from playmill.files import write_output
-from playmill.games.racing.layout import TILE
+from playmill.games.racing.camera import chase_view
+from playmill.games.racing.layout import TICKS_PER_SECOND, TILE
 from playmill.games.racing.tracks.track import Track
 
 Array = np.ndarray
 _SIZE, _MARGIN, _OVERSAMPLING = 1600, 60, 2
+_FILM_SIZE, _FILM_RATE, _FILM_SECONDS = (480, 270), 20, 60
 _PAPER, _WALL, _CENTRE, _START = "#ffffff", "#22262b", "#b4bac2", "#d1242f"
 _SURFACES = ("#eef0f3", "#f0dfc4", "#d6ecfa")
 # From slow to fast, and brighter all the way, so that it also reads without colour vision.
@@ -23,7 +27,9 @@ _SPEEDS = np.array([(45, 15, 110), (150, 35, 130), (230, 85, 60), (250, 190, 20)
 def plot(path: Path, track: Track, title: str, line: Array | None = None) -> None:
     """`line` has a row of x, y and speed for each decision."""
     if path.suffix.lower() != ".png":
-        raise InputError(f"{path}: a plot is a .png file")
+        raise InputError(
+            f"{path}: a plot is a .png file" + ("" if line is None else ", or a .gif for a film")
+        )
     low, extent = track.walls.min((0, 1)), np.ptp(track.walls, axis=(0, 1))
     unit, margin = _OVERSAMPLING, _MARGIN * _OVERSAMPLING
     zoom = (_SIZE * unit - 2 * margin) / extent.max()
@@ -45,6 +51,20 @@ def plot(path: Path, track: Track, title: str, line: Array | None = None) -> Non
         draw.text((left - 8 * unit, top), f"{slowest:.0f}", _WALL, anchor="rt", font_size=18 * unit)
         draw.text((left + 208 * unit, top), f"{fastest:.0f} px/s", _WALL, anchor="lt", font_size=18 * unit)
     image.reduce(_OVERSAMPLING).save(encoded := io.BytesIO(), "PNG")
+    write_output(path, encoded.getvalue())
+
+
+def film(path: Path, game: Game, states: Array) -> None:
+    """An animated GIF of the start of a drive, in real time. There is a state for each decision."""
+    seconds = states["logs"]["ticks"][:, 0] / TICKS_PER_SECOND
+    shown = np.unique(np.floor(seconds[seconds < _FILM_SECONDS] * _FILM_RATE + 1e-6), return_index=True)[1]
+    views = (chase_view(State(game, states.take([each]), np.zeros(1)), *_FILM_SIZE) for each in shown)
+    first, *rest = (Image.fromarray(view).quantize(method=Image.Quantize.FASTOCTREE) for view in views)
+    # A GIF counts time in hundredths of a second.
+    lengths = 10 * np.diff(np.round(100 * seconds[shown]), append=round(100 * seconds[shown[-1]]) + 100)
+    first.save(
+        encoded := io.BytesIO(), "GIF", save_all=True, append_images=rest, duration=lengths.tolist(), loop=0
+    )
     write_output(path, encoded.getvalue())
 
 

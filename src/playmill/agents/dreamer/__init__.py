@@ -1,0 +1,1 @@
+"""Dreamer's networks, and the agent that plays them."""

@@ -1,0 +1,131 @@
+"""Dreamer's updates and decisions, on a 64×64 colour image and 31 numbers."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playmill.agents.dreamer.mind import decide, new_memories
+from playmill.agents.dreamer.model import Model
+from playmill.agents.dreamer.spaces import Spaces
+from playmill.checks.bench.measure import (
+    BenchSettings,
+    Row,
+    on_one_core,
+    peak_megabytes_of_children,
+    rate,
+    row,
+)
+from playmill.engine.device import Device
+from playmill.learners.dreamer.process import SchoolProcess
+from playmill.learners.dreamer.replay import OBSERVED, Replay, step_dtype
+from playmill.learners.dreamer.school import Plan
+from playmill.learners.dreamer.settings import DreamerSettings, presets_for
+from playmill.learners.dreamer.update import first_state
+from playmill.runs.api import train
+from playmill.runs.layers import nested, stack
+from playmill.runs.loop import Progress
+from playmill.runs.process import training_process
+
+PEERS = ()
+_SPACES = Spaces({"camera": (64, 64, 3)}, {"features": (31,)}, actions=2, discrete=False)
+_DECODER = {"network.objective": "decoder"}
+_GPU_LEVERS = {"prefetch": False, "autotune": False, "precision": "float32", "compile": True, "accumulate": 2}
+
+
+def rows(settings: BenchSettings) -> Iterator[Row]:
+    for preset, name, own in (
+        ("lean", "with the decoder", _DECODER),
+        ("lean", "by default", {}),
+        ("cpu", "by default", {}),
+        ("full", "with the decoder", _DECODER),
+    ):
+        if preset in settings.presets:
+            seconds, peak = on_one_core(_update, _settings(preset, own, settings), "cpu", settings.seconds)
+            yield row(f"Dreamer, {preset}, {name}, 1 core", "s/update", seconds)
+            if preset == "full" and peak:
+                yield row("Dreamer, full, the learner's peak memory", "MB", peak)
+    yield row(
+        "Dreamer, lean, one decision",
+        "ms",
+        on_one_core(_decision, _settings("lean", {}, settings), settings.seconds),
+    )
+    yield _beside_the_learner("by the clock, beside the busy learner", {}, "cpu", settings)
+
+
+def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
+    for preset in settings.presets:
+        for own in [{}, *({key: each} for key, each in _GPU_LEVERS.items() if preset == "lean")]:
+            seconds = _update(_settings(preset, _DECODER | own, settings), device.name, settings.seconds)[0]
+            changed = "".join(f", {key}={each}" for key, each in own.items())
+            yield row(f"Dreamer, {preset}, with the decoder{changed}, GPU", "s/update", seconds)
+    yield _beside_the_learner("on the CPU, beside the GPU's learner", {}, "cuda", settings)
+    yield _beside_the_learner(
+        "on the learner's GPU", {"own_process": False, "actor_on_gpu": True}, "cuda", settings
+    )
+
+
+def _settings(preset: str, own: Mapping[str, Any], chosen: BenchSettings) -> DreamerSettings:
+    layers = presets_for(1)[preset].get("dreamer", {}), nested(own), chosen.dreamer
+    return DreamerSettings.parse(stack(*layers), "dreamer.")
+
+
+def _update(settings: DreamerSettings, device: str, seconds: float) -> tuple[float, float | None]:
+    """The median, with reading from replay, through the learner's process; and that one's peak memory."""
+    model, random = Model(_SPACES, settings.network), np.random.default_rng(0)
+    step = np.zeros(1, step_dtype(_SPACES))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(SchoolProcess()) as school,
+        closing(Replay(Path(folder), step.dtype, {}, 1e9)) as replay,
+    ):
+        for _ in range(1000):
+            step[OBSERVED + "camera"] = random.integers(256, size=_SPACES.images["camera"])
+            for name in OBSERVED + "features", "action", "reward":
+                step[name] = random.uniform(-1, 1, step[name].shape)
+            replay.add(step)
+        school.begin(Plan(_SPACES, settings, {}, device, 0, 1), first_state(model, model.initial_weights(0)))
+        times: list[float] = []
+        # The first two still fault memory in.
+        while len(times) < 5 or sum(times[2:]) < 3 * seconds:
+            start = time.perf_counter()
+            school.learn(replay.catalogue(), 1, 0)
+            times.append(time.perf_counter() - start)
+    return statistics.median(times[2:]), peak_megabytes_of_children()
+
+
+def _decision(settings: DreamerSettings, seconds: float) -> float:
+    model = Model(_SPACES, settings.network)
+    model.initial_weights(0)
+    memories, masks = new_memories(model, 0, np.arange(1)), np.zeros((1, 0), bool)
+    seen: dict[str, np.ndarray] = {
+        "camera": np.ones((1, 64, 64, 3), np.uint8),
+        "features": np.ones((1, 31), np.float32),
+    }
+    with training_process():
+        return 1e3 / rate(lambda: int(bool(decide(model, seen, masks, memories, greedy=False))), seconds)
+
+
+def _beside_the_learner(name: str, own: dict[str, Any], device: str, chosen: BenchSettings) -> Row:
+    """In a real run, with its snapshots and checkpoints, at ten decisions a second."""
+    flat_out = {"rate": 10, "games": 1, "train_ratio": 100_000, "start_after": 1, **own}
+    settings, shown = (
+        {"dreamer": stack(flat_out, chosen.dreamer), "evaluation.quick_games": 0},
+        list[Progress](),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        train(
+            "racing",
+            preset="lean",
+            time=60 * chosen.seconds,
+            device=device,
+            out=folder,
+            settings=settings,
+            on_progress=shown.append,
+        )
+    return row(f"Dreamer, lean, a decision {name}, 99th percentile", "ms", shown[-1].row["actor/p99_ms"])
