@@ -269,8 +269,8 @@ def test_a_signal_to_the_whole_group_saves(started):
 
 def test_the_benchmark_runs():
     own = {"batch": 2, "length": 2, "horizon": 1, "network": SMALL}
-    found = list(bench.rows(BenchSettings(seconds=0.01, presets=["cpu"], dreamer=own)))
-    assert [row["unit"] for row in found] == ["s/update", "ms", "ms"]
+    found = list(bench.rows(BenchSettings(seconds=0.01, peers=False, presets=["cpu"], dreamer=own)))
+    assert [row["unit"] for row in found] == ["s/update", "s/update", "ms", "ms"]
     assert all(row["playmill"] > 0 for row in found)
 
 

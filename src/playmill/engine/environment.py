@@ -53,7 +53,7 @@ class Environment(Protocol):
         """Whose view that is: the seat to move after a truncation, the last mover after a termination."""
 
     def advance(self, actions: np.ndarray) -> None:
-        """One step of every episode. The actions are legal."""
+        """One step of every episode. The actions are legal. Where others were applied, they replace them."""
 
     def snapshot(self) -> np.ndarray:
         """The episodes in progress, as bytes for `restore`."""

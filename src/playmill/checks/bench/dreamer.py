@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from playmill.agents.dreamer.mind import decide, new_memories
 from playmill.agents.dreamer.model import Model
 from playmill.agents.dreamer.spaces import Spaces
+from playmill.checks.bench.dreamer_peer import sheeprl_times
 from playmill.checks.bench.measure import (
     BenchSettings,
     Row,
+    installed,
     on_one_core,
     peak_megabytes_of_children,
     rate,
@@ -26,36 +29,36 @@ from playmill.learners.dreamer.process import SchoolProcess
 from playmill.learners.dreamer.replay import OBSERVED, Replay, step_dtype
 from playmill.learners.dreamer.school import Plan
 from playmill.learners.dreamer.settings import DreamerSettings, presets_for
-from playmill.learners.dreamer.update import first_state
+from playmill.learners.dreamer.update import first_state, precision_for
 from playmill.runs.api import train
 from playmill.runs.layers import nested, stack
 from playmill.runs.loop import Progress
 from playmill.runs.process import training_process
 
-PEERS = ()
+PEERS = ("sheeprl",)
 _SPACES = Spaces({"camera": (64, 64, 3)}, {"features": (31,)}, actions=2, discrete=False)
 _DECODER = {"network.objective": "decoder"}
 _GPU_LEVERS = {"prefetch": False, "autotune": False, "precision": "float32", "compile": True, "accumulate": 2}
 
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
-    for preset, name, own in (
-        ("lean", "with the decoder", _DECODER),
-        ("lean", "by default", {}),
-        ("cpu", "by default", {}),
-        ("full", "with the decoder", _DECODER),
-    ):
-        if preset in settings.presets:
-            seconds, peak = on_one_core(_update, _settings(preset, own, settings), "cpu", settings.seconds)
-            yield row(f"Dreamer, {preset}, {name}, 1 core", "s/update", seconds)
-            if preset == "full" and peak:
+    peer = settings.peers and installed("sheeprl")
+    for preset in settings.presets:
+        for name, own in {"with the decoder": _DECODER, "default objective": {}}.items():
+            chosen, theirs = _settings(preset, own, settings), None
+            seconds, peak = on_one_core(_update, chosen, "cpu", settings.seconds)
+            if peer and own and preset != "cpu":
+                halved = precision_for(chosen, torch.device("cpu")) == torch.bfloat16
+                theirs = on_one_core(sheeprl_times, _SPACES, chosen, "bf16-mixed" if halved else "32")[0]
+            yield row(f"Dreamer, {preset}, {name}, 1 core", "s/update", seconds, theirs, "SheepRL")
+            if own and preset == "full" and peak:
                 yield row("Dreamer, full, the learner's peak memory", "MB", peak)
+    lean = _settings("lean", {}, settings)
+    theirs = 1e3 * on_one_core(sheeprl_times, _SPACES, lean, "32")[1] if peer else None
     yield row(
-        "Dreamer, lean, one decision",
-        "ms",
-        on_one_core(_decision, _settings("lean", {}, settings), settings.seconds),
+        "Dreamer, lean, one decision", "ms", on_one_core(_decision, lean, settings.seconds), theirs, "SheepRL"
     )
-    yield _beside_the_learner("by the clock, beside the busy learner", {}, "cpu", settings)
+    yield _beside_the_learner("beside the busy learner", {}, "cpu", settings)
 
 
 def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:

@@ -88,7 +88,9 @@ def rate(work: Callable[[], int], seconds: float, prepare: Callable[[], object] 
 
 def row(name: str, unit: str, ours: float, peer: float | None = None, peer_name: str | None = None) -> Row:
     """A ratio over 1 always means that Playmill is the faster."""
-    ratio = None if peer is None else peer / ours if unit in ("s", "ms", "µs/node") else ours / peer
+    ratio = (
+        None if peer is None else peer / ours if unit in ("s", "s/update", "ms", "µs/node") else ours / peer
+    )
     peer_name = None if peer is None else peer_name
     return {
         "name": name,

@@ -82,9 +82,10 @@ class Actor:
     def _step(self, due: float) -> None:
         self._decide(self._memories)
         self.delays.append(time.perf_counter() - due)
-        actions = self._memories["action"]
-        self._environment.advance(self._controls.for_game(actions))
-        forget(self._memories, self.recorder.record(actions))
+        actions = self._controls.for_game(self._memories["action"])
+        self._environment.advance(actions)
+        applied = self._memories["action"] = self._controls.for_model(actions)
+        forget(self._memories, self.recorder.record(applied))
 
     def _decide(self, memories: np.ndarray) -> None:
         with self._on_stream():

@@ -132,7 +132,7 @@ class Dreamer:
     def _keep_up(self, progress: float) -> tuple[int, Metrics]:
         assert self.school
         end, reports = time.perf_counter() + _SECONDS_PER_ROW, list[Metrics]()
-        while time.perf_counter() < end or self._actor.recorder.decisions == self._counted:
+        while time.perf_counter() < end:
             if self._actor.failure:
                 raise self._actor.failure
             if self._pacer.take(self._actor.recorder.decisions, 1):
