@@ -180,7 +180,7 @@ def test_replayed_returns_stop_at_a_termination_and_bootstrap_after_a_truncation
 
 def test_cloning_aims_at_the_next_action_of_demonstrations_only():
     outputs = torch.zeros(4, 2, requires_grad=True)
-    model = type("Stub", (), {"policy": staticmethod(lambda _: d.Normal(outputs))})
+    model = type("Stub", (), {"policy": d.Normal, "actor": staticmethod(lambda _: outputs)})
     batch = {
         "action": torch.tensor([[-1.0, -1], [1, 1], [-1, -1]]).unsqueeze(2),
         "demo": torch.tensor([[True, False]] * 3),

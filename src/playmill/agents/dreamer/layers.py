@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -33,7 +34,7 @@ def _sum_of_rows(places: Tensor, weight: Tensor) -> Tensor:
 
 
 class _OneHotProduct(torch.autograd.Function):
-    """PyTorch's own gradient of that sum is slower than the dense product."""
+    """PyTorch's own gradient of that sum takes several times as long."""
 
     @staticmethod
     def forward(context: Any, places: Tensor, weight: Tensor) -> Tensor:
@@ -42,7 +43,15 @@ class _OneHotProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, one_hot(*context.saved_tensors).T @ gradient
+        places, weight = context.saved_tensors
+        if not gradient.is_cpu or len(places) < len(weight) // 2:
+            return None, one_hot(places, weight).T @ gradient
+        # Each row of the weight adds up the gradients of the inputs that picked it.
+        order = torch.from_numpy(places.numpy().astype(np.uint16).argsort(axis=None, kind="stable"))
+        counts = places.flatten().bincount(minlength=len(weight))
+        return None, functional.embedding_bag(
+            order // places.shape[1], gradient, counts.cumsum(0) - counts, mode="sum"
+        )
 
 
 def _product(inputs: Tensor, weight: Tensor, offset: Tensor) -> Tensor:

@@ -61,7 +61,7 @@ def decide(
     latent = Latent(tensor(memories["recurrent"]), tensor(memories["classes"]) + dynamics.first_places)
     count = model.settings.latents
     latent = dynamics.see(latent, tensor(memories["action"]), model.encoder(inputs), noise[:, :count])
-    policy = model.policy(latent)
+    policy = model.policy(model.actor(latent))
     if isinstance(policy, Choice):
         policy.only(tensor(masks.copy()))
     actions = policy.likeliest() if greedy else policy.sample(noise[:, count:])

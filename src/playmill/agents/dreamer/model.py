@@ -26,7 +26,7 @@ class Model(nn.Module):
             self.encoder = Encoder(spaces, settings)
             self.dynamics = Dynamics(settings, spaces.actions, self.encoder.size)
             self.actor = self._head(settings.layers, spaces.actions * (1 if spaces.discrete else 2), 0.01)
-            self.reward, self.survival = self._head(1, settings.bins, 0), self._head(1, 1, 1)
+            self.outcome = self._head(1, settings.bins + 1, 0)
             self.decoder = Decoder(spaces, settings)
             agreed = {"mixed": self.encoder.image_size, "barlow": self.encoder.size}.get(settings.objective)
             self.projector = self._from_latent(agreed) if agreed else None
@@ -52,8 +52,14 @@ class Model(nn.Module):
         self.dynamics.first_places = self.dynamics.first_places.to(weights.device)
         bind(self, weights)
 
-    def policy(self, latent: Latent) -> Choice | Normal:
-        return (Choice if self.spaces.discrete else Normal)(self.actor(latent))
+    def policy(self, outputs: Tensor) -> Choice | Normal:
+        """From the actor's."""
+        return (Choice if self.spaces.discrete else Normal)(outputs)
+
+    def outcomes(self, latent: Latent) -> tuple[Tensor, Tensor]:
+        """Logits: of the reward for reaching each state, and of the game going on from it."""
+        outputs = self.outcome(latent).float()
+        return outputs[:, 1:], outputs[:, 0]
 
     @property
     def noise_size(self) -> int:

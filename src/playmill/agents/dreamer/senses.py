@@ -21,7 +21,7 @@ from playmill.agents.dreamer.settings import ModelSettings
 from playmill.agents.dreamer.spaces import Spaces
 from playmill.errors import InputError
 
-_SMALLEST_SIDE, _FEW_IMAGES, _IMAGES_AT_ONCE = 4, 4, 256
+_SMALLEST_SIDE, _IMAGES_AT_ONCE = 4, 256
 
 
 class Convolution(nn.Module):
@@ -40,8 +40,8 @@ class Convolution(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """Of [images, height, width, channels]."""
         side, stride, padding = self._side, self._stride, self._padding
-        if len(images) <= _FEW_IMAGES and not self._up:
-            # For a few images, oneDNN spends longer on rearranging the weights than on the product.
+        if images[..., 0].numel() <= stride**2 * len(self.bias) and not self._up:
+            # For a few pixels, oneDNN spends longer on rearranging the weights than on the product.
             padded = functional.pad(images, (0, 0, *[padding] * 4)) if padding else images
             windows = padded.unfold(1, side, stride).unfold(2, side, stride).permute(0, 1, 2, 4, 5, 3)
             return functional.linear(windows.flatten(3), self.weight.flatten(1), self.bias)

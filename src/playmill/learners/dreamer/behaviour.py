@@ -24,15 +24,19 @@ def lambda_returns(rewards: Tensor, carry: Tensor, values: Tensor, traces: Tenso
     return torch.stack(returns[:0:-1])
 
 
-@torch.no_grad()
-def dream(model: Model, start: Latent, noise: Tensor) -> tuple[Latent, Tensor]:
-    """The start and the states after it, and the actions between them, with rows in order of time."""
-    states, actions, latents = [start], [], model.settings.latents
+def dream(model: Model, start: Latent, noise: Tensor) -> tuple[Latent, Tensor, Tensor]:
+    """The start and the states after it; and between them, the actor's outputs and the actions.
+
+    Rows are in order of time. Only the outputs have a gradient.
+    """
+    states, outputs, actions, latents = [start], [], [], model.settings.latents
     for uniform in noise:
-        actions.append(model.policy(states[-1]).sample(uniform[:, latents:]))
-        applied = actions[-1].clamp(-1, 1).to(model.weights.dtype)
-        states.append(model.dynamics.imagine(states[-1], applied, uniform[:, :latents]))
-    return Latent(*map(torch.cat, zip(*states, strict=True))), torch.cat(actions)
+        outputs.append(model.actor(states[-1]))
+        with torch.no_grad():
+            actions.append(model.policy(outputs[-1]).sample(uniform[:, latents:]))
+            applied = actions[-1].clamp(-1, 1).to(model.weights.dtype)
+            states.append(model.dynamics.imagine(states[-1], applied, uniform[:, :latents]))
+    return Latent(*map(torch.cat, zip(*states, strict=True))), torch.cat(outputs), torch.cat(actions)
 
 
 def dream_losses(
@@ -46,14 +50,17 @@ def dream_losses(
 ) -> tuple[Losses, Tensor]:
     """Also gives the returns as [time, starts]."""
     count, dynamics = len(ended), model.dynamics
-    states, actions = dream(model, Latent(start.recurrent.detach(), dynamics.places(start.codes)), noise)
+    states, outputs, actions = dream(
+        model, Latent(start.recurrent.detach(), dynamics.places(start.codes)), noise
+    )
     earlier, later = states.map(lambda rows: rows[:-count]), states.map(lambda rows: rows[count:])
-    logits, policy = model.critic(earlier), model.policy(earlier)
+    logits, policy = model.critic(earlier), model.policy(outputs)
     with torch.no_grad():
         last = model.critic(states.map(lambda rows: rows[-count:]))
         values = torch.cat([two_hot_mean(logits), two_hot_mean(last)]).view(-1, count)
-        carry = settings.discount * model.survival(later).float().sigmoid().view(-1, count)
-        rewards = two_hot_mean(model.reward(later)).view(-1, count)
+        reward, survival = model.outcomes(later)
+        carry = settings.discount * survival.sigmoid().view(-1, count)
+        rewards = two_hot_mean(reward).view(-1, count)
         returns = lambda_returns(rewards, carry, values[1:], torch.full_like(carry, settings.trace))
         weights = torch.cat([~ended[None], carry[:-1]]).cumprod(0).flatten()
         advantages = ((returns - values[:-1]) / scale).flatten()
@@ -85,5 +92,5 @@ def cloning_loss(model: Model, states: Latent, batch: Sequences) -> Tensor:
     """A state has seen the action that led to it, so its target is the next step's."""
     count = batch["first"].shape[1]
     shown = (batch["demo"] & ~batch["first"])[1:].flatten()
-    policy = model.policy(states.map(lambda rows: rows[:-count]))
+    policy = model.policy(model.actor(states.map(lambda rows: rows[:-count])))
     return -(policy.log_odds(batch["action"][1:].flatten(0, 1)) * shown).mean()

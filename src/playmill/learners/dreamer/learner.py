@@ -31,6 +31,8 @@ from playmill.learners.learner import Metrics, require_bytes, seed_for, side_by_
 _WEIGHTS, _GAMES = 0, 1
 _SECONDS_PER_ROW, _SECONDS_BETWEEN_LOOKS = 1.0, 0.01
 _MAX_TURNS = 256
+# With fewer, threads mostly wait for each other.
+_WEIGHTS_PER_THREAD = 1_000_000
 
 
 class Dreamer:
@@ -40,12 +42,14 @@ class Dreamer:
         self, world: World, settings: DreamerSettings, seed: int, threads: int, device: Device
     ) -> None:
         self.world, self._settings, self._device = world, settings, device
-        self._seed, self._threads = seed, threads
+        self._seed = seed
         if settings.actor_on_gpu and not device.queued:
             raise InputError("dreamer.actor_on_gpu needs --device cuda")
         require_bytes(_rough_bytes(world.spaces, settings), "dreamer's batch, length, horizon and network")
         self.model = Model(world.spaces, settings.network)
         """With the newest snapshot."""
+        # By the clock, the actor keeps a core to itself.
+        self._threads = max(1, min(threads - bool(settings.rate), 1 + self.model.size // _WEIGHTS_PER_THREAD))
         self._start = first_state(self.model, self.model.initial_weights(seed_for(seed, _WEIGHTS, 0)))
         self.school: School | SchoolProcess | None = None
         self.steps = self.iterations = 0

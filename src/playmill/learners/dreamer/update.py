@@ -3,10 +3,12 @@
 import copy
 import logging
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from playmill.agents.dreamer.model import Model, bind, sizes_of
 from playmill.agents.dreamer.spaces import Spaces
@@ -17,11 +19,19 @@ from playmill.learners.dreamer.behaviour import cloning_loss, dream_losses, repl
 from playmill.learners.dreamer.feeder import Sequences
 from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.dreamer.world_model import Losses, observed, world_losses
-from playmill.learners.learner import between, copied, overwrite, seed_for
-from playmill.learners.optimiser import Optimiser
+from playmill.learners.learner import between, copied, seed_for
 
 _WEIGHTS = defaultdict(lambda: 1.0, representation=0.1, barlow=0.05, replay_value=0.3)
 _SLOW_CRITIC_RATE, _SCALE_RATE, _WARM_UP_UPDATES = 0.1, 0.01, 50
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.99,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 _LEAST_NORM = 1e-3
 _NOISE = 2
 
@@ -38,10 +48,14 @@ def first_state(model: Model, weights: np.ndarray) -> Arrays:
     }
 
 
-def clip_adaptively(gradients: tuple[Tensor, ...], weights: tuple[Tensor, ...], share: float) -> None:
-    """In place: no tensor's gradient stays longer than this share of the tensor (Brock and others, 2021)."""
+def clip_adaptively(gradients: tuple[Tensor, ...], weights: tuple[Tensor, ...], share: float) -> Tensor:
+    """In place: no tensor's gradient stays longer than this share of the tensor (Brock and others, 2021).
+
+    Gives the whole gradient's norm before that.
+    """
     own, lengths = (torch.stack(torch._foreach_norm(each)) for each in (weights, gradients))
     torch._foreach_mul_(gradients, (share * own.clamp(min=_LEAST_NORM) / lengths).clamp(max=1).unbind())
+    return lengths.norm()
 
 
 def precision_for(settings: DreamerSettings, device: torch.device) -> torch.dtype:
@@ -69,24 +83,18 @@ class Updater:
         self._settings, self._seed, self._device = settings, seed, device
         self.model = model = Model(spaces, settings.network)
         self._slow = copy.deepcopy(model.critic)
-        self._optimiser = Optimiser([torch.empty(model.size, device=device)])
-        extra = {name: torch.tensor(state[name], device=device) for name in ("slow_critic", "return_range")}
-        self._live = self._optimiser.state() | extra
-        overwrite(self._live, state)
+        self._live = live = {name: torch.tensor(each, device=device) for name, each in state.items()}
+        self.weights = live["weights"]
         self.count = int(state["count"])
         dtype = precision_for(settings, device)
         model.use(self.weights.to(dtype))
-        self._slow_weights = extra["slow_critic"].to(dtype)
+        self._slow_weights = live["slow_critic"].to(dtype)
         bind(self._slow, self._slow_weights)
         self._parameters, self._gradient = list(model.parameters()), torch.zeros_like(self.weights)
         self._weight_parts, self._gradient_parts = (
             each.split(sizes_of(model)) for each in (self.weights, self._gradient)
         )
         self._generator = torch.Generator(device)
-
-    @property
-    def weights(self) -> Tensor:
-        return self._optimiser.weights
 
     def state(self) -> Arrays:
         return copied(self._live)
@@ -95,7 +103,7 @@ class Updater:
         """Compile, and tune, on a batch that changes nothing."""
         if self._settings.compile:
             model, dynamics = self.model, self.model.dynamics
-            chosen = model.encoder, model.decoder, model.actor, model.reward, model.survival, model.critic
+            chosen = model.encoder, model.decoder, model.actor, model.outcome, model.critic
             networks = [
                 each for each in (*chosen, self._slow, dynamics.prior, dynamics.gating) if each is not None
             ]
@@ -117,12 +125,13 @@ class Updater:
     def update(self, batch: Sequences, progress: float) -> Losses:
         settings, live = self._settings, self._live
         gradient, report, returns = self.gradient(batch, progress)
-        clip_adaptively(self._gradient_parts, self._weight_parts, settings.clip)
-        self.count += 1
+        report["gradient_norm"] = clip_adaptively(self._gradient_parts, self._weight_parts, settings.clip)
         rate = settings.learning_rate * between(1, settings.final_share, progress)
-        report["gradient_norm"] = self._optimiser.apply(
-            gradient, rate * min(1, self.count / _WARM_UP_UPDATES)
-        )
+        # Fused, it takes one pass over the weights. The plain form takes a tenth of the whole update.
+        tensors = [self.weights], [gradient], [live["mean"]], [live["square"]], [], [live["count"].float()]
+        adam(*tensors, lr=rate * min(1, (self.count + 1) / _WARM_UP_UPDATES), **_ADAM)
+        live["count"] += 1
+        self.count += 1
         live["slow_critic"].lerp_(self.weights[-len(self._slow_weights) :], _SLOW_CRITIC_RATE)
         live["return_range"].lerp_(returns.quantile(returns.new_tensor([0.05, 0.95])), _SCALE_RATE)
         if self.model.spaces.vectors:
@@ -148,9 +157,8 @@ class Updater:
             "cloning": settings.demos.cloning * (1 - progress),
             "entropy": settings.entropy * between(1, settings.final_share, progress),
         }
-        self._gradient.zero_()
         report: Losses = {}
-        returns = []
+        returns: list[Tensor] = []
         for rows in split(count, settings.accumulate):
             part, share = (
                 {name: each[:, rows] for name, each in batch.items()},
@@ -160,7 +168,7 @@ class Updater:
             total = torch.stack([share * weights[name] * loss for name, loss in losses.items()]).sum()
             gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
             for room, own in zip(self._gradient_parts, gradients, strict=True):
-                room[: own.numel()].view(own.shape).add_(own)
+                (room[: own.numel()].add_ if returns else room[: own.numel()].copy_)(own.flatten())
             for name, loss in losses.items():
                 report[f"loss/{name}"] = report.get(f"loss/{name}", 0) + share * loss.detach()
             returns.append(dreamt.flatten())

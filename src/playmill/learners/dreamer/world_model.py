@@ -64,11 +64,11 @@ def world_losses(model: Model, batch: Sequences, noise: Tensor, free_nats: float
     actions = rows["action"].masked_fill(rows["first"][:, None], 0).to(dtype)
     states, seen = model.dynamics.follow(batch["first"], actions, embedding, noise)
     guessed, known = model.dynamics.guess(states.recurrent), ~rows["first"]
-    survived = model.survival(states)[:, 0].float()
+    reward, survived = model.outcomes(states)
     losses = {
         "dynamics": divergence(seen.detach(), guessed).clamp(min=free_nats).mean(),
         "representation": divergence(seen, guessed.detach()).clamp(min=free_nats).mean(),
-        "reward": (two_hot_loss(model.reward(states), rows["reward"][:, None]) * known).mean(),
+        "reward": (two_hot_loss(reward, rows["reward"][:, None]) * known).mean(),
         "survival": functional.binary_cross_entropy_with_logits(survived, (~rows["terminal"]).float()),
     }
     if guesses := model.decoder(states):
