@@ -1,9 +1,11 @@
 """Writes files so that a crash or a full disk leaves the old one, and names the damage in what it reads."""
 
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,16 @@ def write_output(path: Path, data: bytes) -> None:
         write_atomically(path.expanduser(), data)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def numbered_folder(parent: Path, stem: str) -> Path:
+    """A new one, which no other process can also get."""
+    parent.mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with suppress(FileExistsError):
+            (path := parent / f"{stem}-{number}").mkdir()
+            break
+    return path
 
 
 def as_arrays(contents: Mapping[str, bytes], prefix: str = "") -> Arrays:

@@ -1,11 +1,41 @@
 """Validated settings: the base of every game's options and every learner's configuration."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from playmill.errors import InputError, unknown
+
+_SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+DECIMAL = r"(\d+\.?\d*|\.\d+)"
+
+
+def _seconds(duration: Any) -> Any:
+    if not isinstance(duration, str):
+        return duration
+    part = rf"{DECIMAL}(sec|s|min|m|h)"
+    text = duration.lower().replace(" ", "")
+    if len(text) > 30 or not re.fullmatch(rf"({part})+|{DECIMAL}", text):
+        raise ValueError("should be a duration such as 90s, 5m or 1h30m")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part + "?", text))
+
+
+Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
+
+
+def seconds_in(name: str, duration: Any) -> float:
+    return _checked(Duration, name, duration)
+
+
+def positive(name: str, number: Any) -> float:
+    return _checked(Annotated[float, Field(gt=0, le=1e9)], name, number)
+
+
+def _checked(kind: Any, name: str, value: Any) -> Any:
+    fields: dict[str, Any] = {name: (kind, ...)}
+    return getattr(create_model("Argument", __base__=Settings, **fields).parse({name: value}), name)
 
 
 class Settings(BaseModel):

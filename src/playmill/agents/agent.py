@@ -1,7 +1,7 @@
 """What every agent offers, and the agents that need no network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -65,12 +65,20 @@ class Agent(Player):
         """This agent, taking its likeliest action or sampling. A bot has only its own way."""
         return self
 
+    def identity(self) -> dict[str, Any]:
+        return {
+            "game": self.game.name,
+            "game_version": self.game.version,
+            "options": self.game.options.plain(),
+        }
+
+    def files(self) -> Mapping[str, bytes]:
+        return self.game.files
+
     def contents(self) -> tuple[dict[str, Any], Arrays]:
-        """Its own part of the agent file's header, and its weights."""
         raise InputError(f"{self.name} is a bot, and has no weights")
 
     def is_sound(self) -> bool:
-        """Whether its numbers are finite."""
         return True
 
     @abstractmethod

@@ -1,7 +1,8 @@
 """The agent file: a network's weights, with all that is needed to play them."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +18,8 @@ from playmill.settings import Settings
 
 _KIND, _VERSION = "agent", 1
 _GAME_FILE = "file:"
+LIVE = "live"
+"""In place of a game's name."""
 
 
 class _GameHeader(Settings):
@@ -29,25 +32,47 @@ class _DenseHeader(Settings):
     shape: tuple[Annotated[int, Field(ge=1)], ...] = Field(min_length=2)
 
 
-def identity_of(game: Game) -> dict[str, Any]:
-    return {"game": game.name, "game_version": game.version, "options": game.options.plain()}
+class Storable(Protocol):
+    name: str
+
+    def identity(self) -> dict[str, Any]:
+        """What it plays."""
+
+    def files(self) -> Mapping[str, bytes]:
+        """Those that its game reads."""
+
+    def contents(self) -> tuple[dict[str, Any], Arrays]:
+        """Its own part of the header, and its weights."""
+
+    def is_sound(self) -> bool:
+        """Whether its numbers are finite."""
 
 
-def save_agent(agent: Agent, path: Path) -> None:
+def save_agent(agent: Storable, path: Path) -> None:
     header, weights = agent.contents()
-    arrays = weights | as_arrays(agent.game.files, _GAME_FILE)
-    save_arrays(path, _KIND, _VERSION, identity_of(agent.game) | header, arrays)
+    save_arrays(
+        path, _KIND, _VERSION, agent.identity() | header, weights | as_arrays(agent.files(), _GAME_FILE)
+    )
+
+
+def read_agent(path: Path) -> tuple[dict[str, Any], Arrays, dict[str, bytes]]:
+    """Its header, weights and files."""
+    described, weights = load_arrays(path, _KIND, _VERSION)
+    files = take_bytes(weights, _GAME_FILE)
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise InputError(f"{path}: some of its weights are not finite")
+    return described, weights, files
 
 
 def load_agent(path: Path, name: str, seed: int | None) -> Agent:
-    described, weights = load_arrays(path, _KIND, _VERSION)
+    described, weights, files = read_agent(path)
     try:
+        if described.get("game") == LIVE:
+            raise InputError("it drives a live game: use `playmill live run`")
         header = _GameHeader.parse({key: described.pop(key, None) for key in _GameHeader.model_fields})
-        game = games.from_options(header.game, header.options, kept=take_bytes(weights, _GAME_FILE))
+        game = games.from_options(header.game, header.options, kept=files)
         if header.game_version != game.version:
             raise InputError(f"it plays version {header.game_version} of {game.name}, not {game.version}")
-        if not all(np.isfinite(array).all() for array in weights.values()):
-            raise InputError("some of its weights are not finite")
         if "shape" in described:
             return _dense_agent(name, game, _DenseHeader.parse(described).shape, weights)
         # Only now, so that other agents play without PyTorch's import time.

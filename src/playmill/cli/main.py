@@ -1,51 +1,20 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
-import json
 import signal
 import sys
-import tomllib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import playmill
-from playmill.cli import reports
+import playmill.live
+from playmill.cli import live, reports
+from playmill.cli.options import assignments, device_option, json_option, print_report, set_option
 from playmill.errors import InputError, PlaymillError
 
 if TYPE_CHECKING:
     from playmill.runs.api import Run
-
-
-def _assignments(_context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    """A value is read as TOML; anything else, such as `5m`, is a string."""
-    values = {}
-    for text in texts:
-        key, equals, value = map(str.strip, text.partition("="))
-        if not key or not equals:
-            raise InputError(f"{option.opts[0]} takes {option.metavar}, not {text!r}")
-        try:
-            values[key] = tomllib.loads(f"value = {value}")["value"]
-        except (ValueError, RecursionError):
-            values[key] = value
-    return values
-
-
-def _set_option(example: str) -> Callable[..., Any]:
-    return click.option(
-        "--set",
-        "settings",
-        multiple=True,
-        metavar="KEY=VALUE",
-        callback=_assignments,
-        help=f"As in {example}.",
-    )
-
-
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-_device_option = click.option(
-    "--device", metavar="auto|cpu|cuda", help="auto takes a GPU for large work, once it has matched the CPU."
-)
 
 
 _SHORT_FOR = {
@@ -86,10 +55,6 @@ def _expanded(options: dict[str, Any]) -> dict[str, Any]:
     return rest | {"settings": options["settings"] | given}
 
 
-def _print(report: dict[str, Any], as_json: bool, as_text: Callable[[Any], str]) -> None:
-    click.echo(json.dumps(report) if as_json else as_text(report))
-
-
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="playmill")
 def cli() -> None:
@@ -104,7 +69,7 @@ def cli() -> None:
 @click.option("--out", metavar="RUN", help="The run's folder. Default: a new one under runs/.")
 @click.option("--seed", type=int, help="Default: a fresh one, which config.toml records.")
 @click.option("--threads", type=int, help="Default: every core.")
-@_device_option
+@device_option
 @click.option("--preset", metavar="NAME", help="One of the game's presets; see `playmill games`.")
 @click.option("--config", metavar="FILE.toml", help="Settings, such as another run's config.toml.")
 @click.option("--init", "--network", metavar="AGENT", help="Start from this agent, or .evolution file.")
@@ -115,9 +80,9 @@ def cli() -> None:
 @click.option("--population", type=int, help="Evolution: networks in a generation.")
 @click.option("--generations", metavar="N", help="A budget in generations. Such a run repeats exactly.")
 @click.option("--mutation", type=float, help="The noise on a child, as a share of that in a new network.")
-@click.option("--reward", multiple=True, metavar="NAME=WEIGHT", callback=_assignments, help="As in score=3.")
-@_set_option("game.colours=6")
-@_json_option
+@click.option("--reward", multiple=True, metavar="NAME=WEIGHT", callback=assignments, help="As in score=3.")
+@set_option("game.colours=6")
+@json_option
 def train(game: str, as_json: bool, **options: Any) -> None:
     """Train an agent for GAME."""
     _watch(playmill.train, game, _expanded(options), as_json)
@@ -128,11 +93,14 @@ def train(game: str, as_json: bool, **options: Any) -> None:
 @click.option("--time", metavar="90s|5m|2h", help="The run's new total time.")
 @click.option("--steps", metavar="N", help="The run's new total of steps.")
 @click.option("--generations", metavar="N", help="The run's new total of generations.")
-@_device_option
-@_json_option
+@device_option
+@json_option
 def resume(run: str, as_json: bool, **options: Any) -> None:
     """Go on with RUN from its newest checkpoint."""
-    _watch(playmill.resume, run, options, as_json)
+    if live.is_live_run(run):
+        live.watch(playmill.live.resume, as_json, run, **options)
+    else:
+        _watch(playmill.resume, run, options, as_json)
 
 
 def _watch(start: Callable[..., "Run"], subject: str, options: dict[str, Any], as_json: bool) -> None:
@@ -141,7 +109,7 @@ def _watch(start: Callable[..., "Run"], subject: str, options: dict[str, Any], a
     with ProgressView() as view:
         run = start(subject, on_progress=view.update, **options)
     report = {"run": str(run.path), "game": run.agent.game.name, "steps": run.steps, "seconds": run.seconds}
-    _print(
+    print_report(
         report | {"learner": run.config.learner, "seed": run.config.seed, "results": run.results},
         as_json,
         reports.run_text,
@@ -154,17 +122,17 @@ def _watch(start: Callable[..., "Run"], subject: str, options: dict[str, Any], a
 @click.option("--against", metavar="AGENT", help="Default: the game's strongest bot.")
 @click.option("--games", type=int, help="Games to play. Default: 10,000, or 20 tries on each track.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes the deals.")
-@_set_option("game.colours=6")
+@set_option("game.colours=6")
 @click.option("--greedy/--sample", default=None, help="How AGENT picks. Default: as its file says.")
 @_race_options
 @_plot_option
-@_json_option
+@json_option
 def evaluate(as_json: bool, **options: Any) -> None:
     """Measure AGENT: a run folder, an agent file, a .evolution file or a bot's name."""
     result = playmill.evaluate(**_expanded(options))
     for key, each in options["settings"].items():
         click.echo(f"Played with {key}={each}.", err=True)
-    _print(result, as_json, reports.result_text)
+    print_report(result, as_json, reports.result_text)
 
 
 @cli.command()
@@ -174,10 +142,10 @@ def evaluate(as_json: bool, **options: Any) -> None:
     "--winner", metavar="fittest|fastest|clean", default="fittest", help="Which of a run's winners."
 )
 @click.option("--gzip", is_flag=True, help="Compress the file.")
-@_json_option
+@json_option
 def export(as_json: bool, **options: Any) -> None:
     """Write a racing AGENT to OUT.evolution, for AI Learns To Drive."""
-    _print({"out": str(playmill.export(**options))}, as_json, "Wrote {out}.".format_map)
+    print_report({"out": str(playmill.export(**options))}, as_json, "Wrote {out}.".format_map)
 
 
 @cli.command()
@@ -185,10 +153,10 @@ def export(as_json: bool, **options: Any) -> None:
 @_width_option
 @click.option("--scale", type=float, help="Pixels for each unit. Default: the median width becomes 192 px.")
 @_plot_option
-@_json_option
+@json_option
 def track(as_json: bool, **options: Any) -> None:
     """Describe a track: a file, oval, terrains, eight, grand-prix or generated:SEED."""
-    _print(playmill.track(**options), as_json, reports.track_text)
+    print_report(playmill.track(**options), as_json, reports.track_text)
 
 
 @cli.command()
@@ -198,33 +166,36 @@ def track(as_json: bool, **options: Any) -> None:
 @click.option("--thorough", is_flag=True, help="Add hundreds of cars, and random play of the other games.")
 @click.option("--receipt", metavar="OUT.json", help="Save the receipt here.")
 @click.option("--compare", nargs=2, metavar="A.json B.json", help="Compare two receipts, and run nothing.")
-@_json_option
+@json_option
 def check(compare: tuple[str, str] | None, as_json: bool, **options: Any) -> None:
     """Run a short reference race on every device, and compare the results bit for bit."""
     report = playmill.compare_receipts(*compare) if compare else playmill.check(**options)
-    _print(report, as_json, reports.check_text)
+    print_report(report, as_json, reports.check_text)
     if report["match"] is False or not report.get("sound", True):
         sys.exit(1)
 
 
 @cli.command()
-@_json_option
+@json_option
 def games(as_json: bool) -> None:
     """List the games, with their options, bots and presets."""
-    _print(reports.games_report(), as_json, reports.games_text)
+    print_report(reports.games_report(), as_json, reports.games_text)
 
 
 @cli.command()
 @click.argument("suite", required=False)
-@_device_option
-@_set_option("seconds=3")
-@_json_option
+@device_option
+@set_option("seconds=3")
+@json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
     """Measure speed beside the peers. SUITE is engine, start, ppo, traversal, cfr, racing or dreamer."""
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))
-    _print(report, as_json, reports.bench_text)
+    print_report(report, as_json, reports.bench_text)
+
+
+cli.add_command(live.live)
 
 
 def main() -> None:

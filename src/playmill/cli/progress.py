@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from playmill.cli.reports import clock, command, short
+from playmill.cli.reports import clock, command, heartbeat_text, short
 
 if TYPE_CHECKING:
     from playmill.runs.loop import Progress
@@ -22,16 +22,17 @@ _ALARM = "ALARM: the Q head and the policy disagree, at a cost; one of them may 
 
 
 class ProgressView:
-    def __init__(self) -> None:
+    def __init__(self, greeting: str = "Getting ready. The first run of a game compiles it.") -> None:
+        self._greeting = greeting
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
         self._first: Progress | None = None
         self._latest: dict[str, float] = {}
         self._phases: Counter[str] = Counter()
-        self._shown_at = 0.0
+        self._shown_at = self._replayed = 0.0
 
     def __enter__(self) -> ProgressView:
-        self._say("Getting ready. The first run of a game compiles it.")
+        self._say(self._greeting)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -42,13 +43,15 @@ class ProgressView:
 
     def update(self, progress: Progress) -> None:
         alarm_starts = progress.row.get("q/alarm", 0) > self._latest.get("q/alarm", 0)
+        made = progress.row["step"] - self._latest.get("step", 0)
+        self._replayed += made * progress.row.get("train_ratio", 0)
         self._latest |= progress.row
         self._phases.update({key[5:]: each for key, each in progress.row.items() if key.startswith("time/")})
         now, pause = time.monotonic(), _SECONDS_BETWEEN_FRAMES if self._live else _SECONDS_BETWEEN_LINES
         if self._first is None:
             self._first, self._shown_at, config = progress, now, progress.config
             using = f"{progress.device}, threads: {config.threads}"
-            self._say(f"Training {config.true_game} in {progress.path} ({using}).")
+            self._say(f"Training {config.subject} in {progress.path} ({using}).")
         elif now - self._shown_at >= pause or progress.share >= 1 or alarm_starts:
             self._shown_at, facts = now, self._facts(self._first, progress)
             if self._live:
@@ -60,7 +63,7 @@ class ProgressView:
     def _facts(self, first: Progress, progress: Progress) -> dict[str, str]:
         row = self._latest
         seconds, steps = (row[key] - first.row[key] for key in ("seconds", "step"))
-        left = seconds * (1 - progress.share) / (progress.share - first.share)
+        left = seconds * (1 - progress.share) / max(progress.share - first.share, 1e-9)
         facts = {
             "time": f"{clock(row['seconds'])}, {clock(left)} left",
             "steps": f"{short(row['step'])}, {short(steps / seconds)}/s",
@@ -68,7 +71,7 @@ class ProgressView:
         if "eval/exploitability" in row:
             facts["strength"] = f"exploitability {row['eval/exploitability']:.3g}"
         elif "eval/win_rate" in row:
-            opponent = progress.config.quick_opponent
+            opponent = getattr(progress.config, "quick_opponent", None)
             facts["strength"] = (
                 f"wins {row['eval/win_rate']:.0%} against {opponent} ({row['eval/margin']:+.1f})"
             )
@@ -81,8 +84,10 @@ class ProgressView:
             facts["strength"] = f"score {row['eval/score']:.1f}, {row['eval/clean_lap_rate']:.0%} lap cleanly"
         elif "episode/return" in row:
             facts["strength"] = f"return {row['episode/return']:.1f}"
+        if "live/ticks" in row:
+            facts["heartbeat"] = heartbeat_text(row)
         if "train_ratio" in row:
-            facts["train ratio"] = f"{row['train_ratio']:.3g}"
+            facts["train ratio"] = f"{self._replayed / max(steps, 1):.3g}"
         if "q/agreement" in row:
             agreement = (
                 f"{row['q/agreement']:.0%} (chance {row['q/chance']:.0%}), gap {row['q/value_gap']:.2f}"

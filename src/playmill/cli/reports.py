@@ -27,6 +27,14 @@ def short(number: float) -> str:
     return f"{number / scale:g}{suffix}"
 
 
+def heartbeat_text(row: Report) -> str:
+    ends = ", ".join(f"{key[5:]} {each}" for key, each in row.items() if key.startswith("ends/"))
+    lap = f" (last {row['live/lap_s']:.1f} s)" if "live/lap_s" in row else ""
+    ticks = f"{row['live/overruns']:,} of {row['live/ticks']:,} ticks overran"
+    facts = f"{ticks}; {row['live/dropped']:,} bad packets"
+    return f"laps {row['live/laps']}{lap}; {facts}; ends: {ends or 'none'}" if "live/laps" in row else facts
+
+
 def _with_interval(result: Report, key: str, form: str) -> str:
     interval = result[f"{key}_ci"]
     return f"{result[key]:{form}}" + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")

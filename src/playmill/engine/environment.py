@@ -55,6 +55,8 @@ class Environment(Protocol):
     def advance(self, actions: np.ndarray) -> None:
         """One step of every episode. The actions are legal. Where others were applied, they replace them."""
 
+
+class Resumable(Environment, Protocol):
     def snapshot(self) -> np.ndarray:
         """The episodes in progress, as bytes for `restore`."""
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from playmill.agents.agent import Agent
+from playmill.agents.agent_file import Storable
 from playmill.agents.network import Network
 from playmill.engine.batch import MAX_BYTES
 from playmill.engine.threads import run_all
@@ -43,10 +44,10 @@ class Learner(Protocol):
 
     def restore(self, state: Arrays) -> None: ...
 
-    def agent(self) -> Agent:
+    def agent(self) -> Storable:
         """The current player. It may share the learner's weights."""
 
-    def other_agents(self) -> Sequence[Agent]:
+    def other_agents(self) -> Sequence[Storable]:
         """Further players that are worth saving, each under its name."""
 
     def start_from(self, agent: Agent) -> None:

@@ -11,23 +11,17 @@ from playmill.agents.agent import Agent
 from playmill.agents.loading import Source, load
 from playmill.arena.evaluation import Result, evaluate
 from playmill.engine.game import Game
-from playmill.errors import InputError
-from playmill.learners.learner import Learner
 from playmill.runs.config import RunConfig
 from playmill.runs.devices import device_for
-from playmill.runs.folder import RunFolder
-from playmill.runs.layers import configure, stack
-from playmill.runs.loop import Listener, Loop
+from playmill.runs.layers import configure
+from playmill.runs.lifecycle import Finished, given, resume_run, start_run
+from playmill.runs.loop import Listener
 from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
 
 
 @dataclass(frozen=True)
-class Run:
-    path: Path
-    config: RunConfig
-    steps: int
-    seconds: float
+class Run(Finished[RunConfig]):
     agent: Agent
 
     @cached_property
@@ -66,7 +60,7 @@ def train(
     `settings` is its `--set`, as in `{"game.colours": 6}`. Ctrl-C saves, then raises `KeyboardInterrupt`.
     """
     start = None if init is None else os.fspath(init)
-    own = _given(
+    own = given(
         learner=learner,
         time=time,
         steps=steps,
@@ -77,16 +71,7 @@ def train(
         init=start,
     )
     chosen = configure(game, preset, None if config is None else Path(config), {**(settings or {}), **own})
-    folder = None if out is None else RunFolder(Path(out).expanduser())
-    if folder:
-        folder.require_no_run()
-    with training_process():
-        trainer = Trainer(chosen, device_for(chosen))
-        trainer.begin()
-        folder = folder or RunFolder.numbered(chosen.true_game.name)
-        with folder.locked():
-            folder.require_no_run()
-            return _run(trainer, folder, 0.0, on_progress)
+    return _with_agent(start_run(chosen, _trainer, out, chosen.true_game.name, on_progress))
 
 
 def resume(
@@ -99,38 +84,13 @@ def resume(
     on_progress: Listener | None = None,
 ) -> Run:
     """Go on from a run's newest checkpoint. A budget is its new total, and replaces its old one."""
-    folder, budget = (
-        RunFolder(Path(run).expanduser()),
-        _given(time=time, steps=steps, generations=generations),
-    )
-    folder.read_config()  # Before the lock is made, so that nothing is written to a folder that is no run.
-    with folder.locked():
-        old = folder.read_config()
-        config = RunConfig.parse(stack(old.stored(), budget, _given(device=device)), context=old.inputs)
-        with training_process():
-            trainer = Trainer(config, device_for(config))
-            seconds = folder.restore(trainer.learner)
-            if seconds is None:
-                trainer.begin()
-            elif _spent_before(old, config, trainer.learner, seconds):
-                raise InputError(
-                    f"{folder.path} has already trained for {seconds:,.1f} s and {trainer.learner.steps:,} "
-                    "steps; a new budget is the run's total, so it must be larger"
-                )
-            return _run(trainer, folder, seconds or 0.0, on_progress)
+    changes = given(time=time, steps=steps, generations=generations, device=device)
+    return _with_agent(resume_run(run, RunConfig, _trainer, changes, on_progress))
 
 
-def _spent_before(old: RunConfig, new: RunConfig, learner: Learner, seconds: float) -> bool:
-    """Whether a changed budget leaves nothing to do. The same budget again is no mistake."""
-    return new.budget != old.budget and new.progress(learner.steps, seconds, learner.iterations) > 1
+def _trainer(config: RunConfig) -> Trainer:
+    return Trainer(config, device_for(config))
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _run(trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None) -> Run:
-    trainer.warm_up()
-    loop = Loop(trainer, folder, seconds, listener)
-    loop.run()
-    return Run(folder.path, trainer.config, trainer.learner.steps, loop.seconds, load(folder.path))
+def _with_agent(run: Finished[RunConfig]) -> Run:
+    return Run(**vars(run), agent=load(run.path))

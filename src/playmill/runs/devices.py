@@ -15,6 +15,7 @@ from playmill.engine.game import Game
 from playmill.engine.plain_pack import fused_of
 from playmill.games import make
 from playmill.games.racing.evolution_file import read_racer
+from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.learner import threads_worth
 from playmill.runs.config import RunConfig
 from playmill.runs.reference import cases, networks
@@ -27,11 +28,10 @@ _QUICK_GAMES, _QUICK_MOVES = 64, 100
 
 
 def device_for(config: RunConfig) -> Device:
-    if config.learner == "dreamer" and config.device != "cpu" and torch.cuda.is_available():
-        # Its games stay on the CPU, so PyTorch is all that it needs.
-        sees_images = Spaces.of(config.true_game, config.dreamer.observations).images
-        large = sees_images or config.dreamer.network.recurrent >= _STATE_FOR_A_GPU
-        return gpu.Gpu() if large or config.device == "cuda" else CPU
+    if config.learner == "dreamer":
+        return dreamers_device(
+            config.device, Spaces.of(config.true_game, config.dreamer.observations), config.dreamer
+        )
     if config.device != "auto":
         return device_named(config.device)
     if gpu.why_no_gpu() or not _is_large(config):
@@ -43,6 +43,14 @@ def device_for(config: RunConfig) -> Device:
         )
         return CPU
     return device
+
+
+def dreamers_device(asked: str, spaces: Spaces, settings: DreamerSettings) -> Device:
+    """Its games stay on the CPU, so PyTorch is all that it needs of a GPU."""
+    large = spaces.images or settings.network.recurrent >= _STATE_FOR_A_GPU
+    if torch.cuda.is_available() and (asked == "cuda" or (asked == "auto" and large)):
+        return gpu.Gpu()
+    return CPU if asked == "auto" else device_named(asked)
 
 
 def _is_large(config: RunConfig) -> bool:

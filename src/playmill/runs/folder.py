@@ -1,15 +1,15 @@
 """A run's folder: who may write to it, and its configuration, checkpoints and agent."""
 
-import itertools
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import tomli_w
 
-from playmill.agents.agent_file import identity_of, save_agent
+from playmill.agents.agent_file import save_agent
 from playmill.agents.loading import AGENT_FILE
 from playmill.errors import InputError
 from playmill.files import (
@@ -17,17 +17,19 @@ from playmill.files import (
     DamagedFileError,
     as_arrays,
     load_arrays,
+    numbered_folder,
     save_arrays,
     take_bytes,
     write_atomically,
 )
+from playmill.layering import read_toml
 from playmill.learners.dreamer.replay import DEMOS, REPLAY
 from playmill.learners.learner import Learner
-from playmill.runs.config import RunConfig
-from playmill.runs.layers import read_toml
+from playmill.runs.schedule import Schedule
 
 _KIND, _INPUTS, _VERSION = "checkpoint", "copy of inputs", 1
 _KEPT_CHECKPOINTS = 2
+Config = TypeVar("Config", bound=Schedule)
 
 
 class RunFolder:
@@ -41,12 +43,7 @@ class RunFolder:
     def numbered(cls, stem: str) -> "RunFolder":
         """A new folder under `runs`, which no other process can also get."""
         with _as_input_error(Path("runs")):
-            Path("runs").mkdir(exist_ok=True)
-            for number in itertools.count(1):
-                with suppress(FileExistsError):
-                    (path := Path("runs", f"{stem}-{number}")).mkdir()
-                    break
-        return cls(path)
+            return cls(numbered_folder(Path("runs"), stem))
 
     def require_no_run(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -74,17 +71,17 @@ class RunFolder:
         finally:
             lock.release()
 
-    def read_config(self) -> RunConfig:
+    def read_config(self, kind: type[Config]) -> Config:
         if not self.config_file.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config_file.name}")
         values = read_toml(self.config_file)
         files = take_bytes(load_arrays(self._inputs, _INPUTS, _VERSION)[1]) if self._inputs.exists() else {}
         try:
-            return RunConfig.parse(values, context=files)
+            return kind.parse(values, context=files)
         except InputError as error:
             raise InputError(f"{self.config_file}: {error}") from None
 
-    def write_config(self, config: RunConfig) -> None:
+    def write_config(self, config: Schedule) -> None:
         if config.inputs:
             save_arrays(self._inputs, _INPUTS, _VERSION, {}, as_arrays(config.inputs))
         write_atomically(self.config_file, tomli_w.dumps(config.stored()).encode())
@@ -93,7 +90,7 @@ class RunFolder:
         agent = learner.agent()
         self._checkpoints.mkdir(exist_ok=True)
         path = self._checkpoints / f"step-{learner.steps:012}.safetensors"
-        save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **identity_of(agent.game)}, learner.state())
+        save_arrays(path, _KIND, _VERSION, {"seconds": seconds, **agent.identity()}, learner.state())
         save_agent(agent, self.agent_file)
         for other in learner.other_agents():
             save_agent(other, self.path / f"{other.name}.safetensors")
@@ -111,7 +108,7 @@ class RunFolder:
                 damaged[path] = error
                 continue
             seconds = header.pop("seconds")
-            if header != identity_of(learner.agent().game) or not _fits(state, learner.state()):
+            if header != learner.agent().identity() or not _fits(state, learner.state()):
                 raise InputError(
                     f"{path} was written with another game, network or size than {self.config_file} has"
                 )

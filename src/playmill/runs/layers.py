@@ -1,6 +1,5 @@
 """Builds a configuration from layers: the game's tuned settings, a preset, a file, then the caller's own."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,61 +14,12 @@ from playmill.engine.game import Game
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
+from playmill.layering import Layer, nested, read_toml, stack
 from playmill.learners.dreamer.settings import presets_for
 from playmill.runs.config import LEARNERS, RunConfig
 
-Layer = dict[str, Any]
-MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
-_BUDGET = ("time", "steps", "generations")
 # The noise that suits a new network would undo a trained one.
 _GENTLE_MUTATION = 0.2
-
-
-def read_toml(path: Path) -> Layer:
-    try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError(f"a configuration may have at most {MAX_FILE_BYTES:,} bytes")
-        return nested(tomllib.loads(data.decode("utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError(f"{path}: TOML must be saved as UTF-8") from None
-    except RecursionError:
-        raise InputError(f"{path}: it is nested too deeply") from None
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def nested(values: Mapping[str, Any], depth: int = 0) -> Layer:
-    """Dotted keys as tables, and all keys in lower case."""
-    if depth > MAX_DEPTH:
-        raise InputError(f"settings may be nested at most {MAX_DEPTH} deep")
-    layer: Layer = {}
-    for key, value in values.items():
-        head, dot, rest = str(key).lower().partition(".")
-        value = {rest: value} if dot else value
-        layer = _merged(layer, {head: nested(value, depth + 1) if isinstance(value, Mapping) else value})
-    return layer
-
-
-def _merged(below: Layer, above: Layer) -> Layer:
-    """Tables merge key by key, but an empty one clears the table below it."""
-    layer = dict(below)
-    for key, value in above.items():
-        both_tables = value and isinstance(value, dict) and isinstance(below.get(key), dict)
-        layer[key] = _merged(below[key], value) if both_tables else value
-    return layer
-
-
-def stack(*layers: Layer) -> Layer:
-    """Later layers win. One that sets a budget replaces the whole budget below it."""
-    total: Layer = {}
-    for layer in layers:
-        replaced = _BUDGET if any(key in layer for key in _BUDGET) else ()
-        total = _merged({key: value for key, value in total.items() if key not in replaced}, layer)
-    return total
 
 
 def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapping[str, Any]) -> RunConfig:

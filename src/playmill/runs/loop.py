@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from playmill.errors import InputError, PlaymillError
-from playmill.learners.learner import Metrics, timed
-from playmill.runs.config import RunConfig
+from playmill.learners.learner import Metrics
 from playmill.runs.folder import RunFolder
 from playmill.runs.metrics import metrics_log
 from playmill.runs.process import deferred_signals
-from playmill.runs.trainer import Trainer
+from playmill.runs.schedule import Schedule
+from playmill.runs.training import Training
 
 
 @dataclass(frozen=True)
 class Progress:
     path: Path
-    config: RunConfig
+    config: Schedule
     device: str
     share: float
     """Of the budget, spent."""
@@ -30,7 +30,7 @@ Listener = Callable[[Progress], None]
 
 class Loop:
     def __init__(
-        self, trainer: Trainer, folder: RunFolder, seconds: float, listener: Listener | None
+        self, trainer: Training, folder: RunFolder, seconds: float, listener: Listener | None
     ) -> None:
         self._trainer, self._folder, self._listener = trainer, folder, listener
         self._config, self._learner = trainer.config, trainer.learner
@@ -41,13 +41,14 @@ class Loop:
         """Train until the budget is spent or a signal comes, and save."""
         try:
             self._folder.write_config(self._config)
-            with self._trainer.working(self._folder.path), deferred_signals() as signals:
+            with self._trainer.working(self._folder.path), deferred_signals(self._trainer.halt) as signals:
                 self._save()
                 self._report({"step": self._learner.steps, "seconds": self.seconds})
                 with metrics_log(self._folder.metrics_file, self._learner.steps) as record:
                     start = time.perf_counter() - self.seconds
                     while self._share < 1 and not signals:
                         self._iterate(start, record)
+                    self._trainer.halt()
                     self._save()
         except OSError as error:
             raise PlaymillError(
@@ -59,12 +60,10 @@ class Loop:
             raise PlaymillError(f"{error}{self._kept}") from None
 
     def _iterate(self, start: float, record: Callable[[Metrics], None]) -> None:
-        evaluation, steps_before, seconds_before = self._config.evaluation, self._learner.steps, self.seconds
+        steps_before, seconds_before = self._learner.steps, self.seconds
         metrics = self._trainer.iterate(self._share)
         steps = self._learner.steps
-        if evaluation.quick_games and steps // evaluation.every > steps_before // evaluation.every:
-            with timed(metrics, "eval"):
-                metrics |= self._trainer.quick_match()
+        metrics |= self._trainer.chart(steps_before)
         self.seconds = time.perf_counter() - start
         speed = (steps - steps_before) / (self.seconds - seconds_before)
         if self._share >= 1:

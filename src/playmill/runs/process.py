@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,11 +10,16 @@ import torch
 
 
 @contextmanager
-def deferred_signals() -> Iterator[list[int]]:
+def deferred_signals(at_once: Callable[[], None]) -> Iterator[list[int]]:
     """Collect Ctrl-C and SIGTERM in the list, and deliver the first once the block has saved its work."""
     received: list[int] = []
+
+    def note(number: int, _frame: object) -> None:
+        received.append(number)
+        at_once()
+
     wanted = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda number, _: received.append(number)) for number in wanted}
+    before = {number: signal.signal(number, note) for number in wanted}
     try:
         yield received
     finally:

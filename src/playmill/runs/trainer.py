@@ -1,25 +1,20 @@
 """A learner, joined to the games that it trains on."""
 
-import math
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-
-import numpy as np
-
+from playmill.agents.agent import Agent
 from playmill.agents.loading import load
 from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
 from playmill.engine.contract import TRAINING_ONLY
 from playmill.engine.device import CPU, Device
-from playmill.errors import PlaymillError
 from playmill.learners.cfr.learner import DeepCFR
 from playmill.learners.dreamer.learner import Dreamer
 from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.dreamer.worlds import GameWorld
 from playmill.learners.evolve.learner import Evolution
-from playmill.learners.learner import Learner, Metrics
+from playmill.learners.learner import Metrics, timed
 from playmill.learners.ppo.learner import PPO
 from playmill.runs.config import RunConfig
+from playmill.runs.training import Training
 
 _CHARTED = (
     "win_rate",
@@ -32,14 +27,17 @@ _CHARTED = (
     "clean_lap_rate",
     "best_lap_s",
 )
+_RANKED = ("clean_lap_rate", "score", "return")
+"""What makes one agent better than another, in order."""
 
 
-class Trainer:
+class Trainer(Training):
+    config: RunConfig
+
     def __init__(self, config: RunConfig, device: Device = CPU) -> None:
         self.config, self.device, game = config, device, config.true_game
         self._playing: list[Batch | DeepCFR] = []
         """All that a curriculum must tell of its changes."""
-        self.learner: Learner
         if config.learner == "cfr":
             self.learner = DeepCFR(game, config.cfr, config.seed, config.threads, device)
             self.learner.adjust(config.practice_game)
@@ -61,15 +59,10 @@ class Trainer:
         return batch
 
     def begin(self) -> None:
-        """For a run with no checkpoint: read what it starts from."""
         if self.config.init is not None:
             self.learner.start_from(load(self.config.init, self.config.true_game))
         if isinstance(self.learner, Dreamer):
             self._world.teacher()
-
-    def working(self, folder: Path) -> AbstractContextManager[None]:
-        """It iterates only within this."""
-        return self.learner.working(folder) if isinstance(self.learner, Dreamer) else nullcontext()
 
     def warm_up(self) -> None:
         """Compile every loop on a tiny copy of this run, so that none compiles on the clock."""
@@ -87,33 +80,30 @@ class Trainer:
             for each in self._playing:
                 if each.game.options != game.options:
                     each.adjust(game)
-        # Overflow is reported once, below, and not as NumPy's warnings.
-        with np.errstate(all="ignore"):
-            metrics = self.learner.iterate(progress)
-        for name, value in metrics.items():
-            if not math.isfinite(value):
-                raise self._diverged(f"{name} is {value}")
-        return metrics
+        return super().iterate(progress)
 
     def finish(self) -> Metrics:
-        """Once the budget is spent."""
-        return self.learner.test() if isinstance(self.learner, Evolution) else {}
+        if isinstance(self.learner, Evolution):
+            return self.learner.test()
+        return self._quick_match() if isinstance(self.learner, Dreamer) else {}
 
-    def quick_match(self) -> Metrics:
-        return self._strength(self.config.evaluation.quick_games)
+    def chart(self, steps_before: int) -> Metrics:
+        every = self.config.evaluation.every
+        return self._quick_match() if self.learner.steps // every > steps_before // every else {}
 
-    def require_sound_agent(self) -> None:
-        """The last update can break the network, which no loss has shown yet."""
-        for agent in self.learner.agent(), *self.learner.other_agents():
-            if not agent.is_sound():
-                raise self._diverged("the policy's output is not finite")
+    def _quick_match(self) -> Metrics:
+        metrics = Metrics()
+        if games := self.config.evaluation.quick_games:
+            with timed(metrics, "eval"):
+                metrics |= self._strength(games)
+            if isinstance(self.learner, Dreamer):
+                self.learner.rate_latest(
+                    [metrics[f"eval/{key}"] for key in _RANKED if f"eval/{key}" in metrics]
+                )
+        return metrics
 
     def _strength(self, games: int) -> Metrics:
-        result = evaluate(self.learner.agent(), self.config.quick_opponent, games, seed=self.learner.steps)
+        agent = self.learner.latest() if isinstance(self.learner, Dreamer) else self.learner.agent()
+        assert isinstance(agent, Agent)
+        result = evaluate(agent, self.config.quick_opponent, games, seed=self.learner.steps)
         return {f"eval/{key}": result[key] for key in _CHARTED if result.get(key) is not None}
-
-    def _diverged(self, cause: str) -> PlaymillError:
-        return PlaymillError(
-            f"training diverged at step {self.learner.steps:,}: {cause}. The usual cause is too large a "
-            "learning rate or reward scale"
-        )

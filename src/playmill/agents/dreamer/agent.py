@@ -4,7 +4,6 @@ import copy
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from playmill.agents.agent import Agent
@@ -14,7 +13,6 @@ from playmill.agents.dreamer.model import Model
 from playmill.agents.dreamer.settings import ModelSettings
 from playmill.agents.dreamer.spaces import Controls, Spaces
 from playmill.engine.game import Game
-from playmill.errors import InputError
 from playmill.files import Arrays
 from playmill.settings import Settings
 
@@ -79,9 +77,7 @@ class DreamerAgent(Agent):
         header = _Header(
             world_model=self.model.settings, observations=self.model.spaces.names, greedy=self.greedy
         )
-        return header.model_dump(), {
-            name: each.detach().numpy() for name, each in self.model.named_parameters()
-        }
+        return header.model_dump(), self.model.arrays()
 
     @classmethod
     def of(
@@ -89,9 +85,5 @@ class DreamerAgent(Agent):
     ) -> "DreamerAgent":
         header = _Header.parse(described)
         model = Model(Spaces.of(game, header.observations), header.world_model)
-        expected = {key: tuple(each.shape) for key, each in model.named_parameters()}
-        if expected != {key: array.shape for key, array in weights.items()}:
-            raise InputError("its weights do not fit the network and game that its header names")
-        model.use(torch.zeros(model.size))
-        model.load_state_dict({key: torch.from_numpy(array) for key, array in weights.items()})
+        model.load(weights)
         return cls(name, game, model, header.greedy, seed)

@@ -11,6 +11,7 @@ from playmill.agents.dreamer.senses import Convolution, Decoder, Encoder
 from playmill.agents.dreamer.settings import ModelSettings
 from playmill.agents.dreamer.spaces import Spaces
 from playmill.errors import InputError
+from playmill.files import Arrays
 
 MAX_WEIGHTS = 500_000_000
 _ALIGNMENT = 32
@@ -51,6 +52,16 @@ class Model(nn.Module):
         self.weights = weights
         self.dynamics.first_places = self.dynamics.first_places.to(weights.device)
         bind(self, weights)
+
+    def arrays(self) -> Arrays:
+        return {name: each.detach().numpy() for name, each in self.named_parameters()}
+
+    def load(self, arrays: Arrays) -> None:
+        expected = {name: tuple(each.shape) for name, each in self.named_parameters()}
+        if expected != {name: array.shape for name, array in arrays.items()}:
+            raise InputError("its weights do not fit the network and game that its header names")
+        self.use(torch.zeros(self.size))
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 
     def policy(self, outputs: Tensor) -> Choice | Normal:
         """From the actor's."""

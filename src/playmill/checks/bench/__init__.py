@@ -11,7 +11,7 @@ from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.device import device_named
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
-from playmill.runs.layers import nested
+from playmill.layering import nested
 from playmill.runs.reference.build import versions
 
 # `start` comes before `ppo`, whose peers would count in its peak memory.

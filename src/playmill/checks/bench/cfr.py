@@ -10,6 +10,7 @@ from playmill.agents.agent import Agent
 from playmill.arena.evaluation import exploitability
 from playmill.arena.game_tree import forget_trees
 from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_core, rate, row
+from playmill.learners.cfr.learner import DeepCFR
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
@@ -34,14 +35,15 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
 def _our_time(seed: int) -> tuple[float, Agent]:
     trainer = Trainer(configure("leduc", None, None, {"seed": seed, "threads": 1}))
     trainer.warm_up()
-    spent = 0.0
-    while exploitability(trainer.learner.agent()) > _GOAL:
+    spent, learner = 0.0, trainer.learner
+    assert isinstance(learner, DeepCFR)
+    while exploitability(learner.agent()) > _GOAL:
         if spent > _PEER_BUDGET:
-            return math.inf, trainer.learner.agent()
+            return math.inf, learner.agent()
         start = time.perf_counter()
         trainer.iterate(min(0.9, spent / _BUDGET))
         spent += time.perf_counter() - start
-    return spent, trainer.learner.agent()
+    return spent, learner.agent()
 
 
 def _open_spiel_time() -> float:

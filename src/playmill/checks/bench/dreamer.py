@@ -2,10 +2,7 @@
 
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,13 +22,12 @@ from playmill.checks.bench.measure import (
     row,
 )
 from playmill.engine.device import Device
-from playmill.learners.dreamer.process import SchoolProcess
-from playmill.learners.dreamer.replay import OBSERVED, Replay, step_dtype
+from playmill.layering import nested, stack
 from playmill.learners.dreamer.school import Plan
 from playmill.learners.dreamer.settings import DreamerSettings, presets_for
-from playmill.learners.dreamer.update import first_state, precision_for
+from playmill.learners.dreamer.trial import trial_updates
+from playmill.learners.dreamer.update import precision_for
 from playmill.runs.api import train
-from playmill.runs.layers import nested, stack
 from playmill.runs.loop import Progress
 from playmill.runs.process import training_process
 
@@ -80,25 +76,11 @@ def _settings(preset: str, own: Mapping[str, Any], chosen: BenchSettings) -> Dre
 
 def _update(settings: DreamerSettings, device: str, seconds: float) -> tuple[float, float | None]:
     """The median, with reading from replay, through the learner's process; and that one's peak memory."""
-    model, random = Model(_SPACES, settings.network), np.random.default_rng(0)
-    step = np.zeros(1, step_dtype(_SPACES))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(SchoolProcess()) as school,
-        closing(Replay(Path(folder), step.dtype, {}, 1e9)) as replay,
-    ):
-        for _ in range(1000):
-            step[OBSERVED + "camera"] = random.integers(256, size=_SPACES.images["camera"])
-            for name in OBSERVED + "features", "action", "reward":
-                step[name] = random.uniform(-1, 1, step[name].shape)
-            replay.add(step)
-        school.begin(Plan(_SPACES, settings, {}, device, 0, 1), first_state(model, model.initial_weights(0)))
-        times: list[float] = []
+    times: list[float] = []
+    with trial_updates(Plan(_SPACES, settings, {}, device, 0, 1)) as update:
         # The first two still fault memory in.
         while len(times) < 5 or sum(times[2:]) < 3 * seconds:
-            start = time.perf_counter()
-            school.learn(replay.catalogue(), 1, 0)
-            times.append(time.perf_counter() - start)
+            times.append(update())
     return statistics.median(times[2:]), peak_megabytes_of_children()
 
 

@@ -61,7 +61,9 @@ def _view(state: Record, params: Params, seat: int) -> dict[str, Any]:
 def define(options: Options, files: Mapping[str, bytes] | None = None) -> Game:
     names, tracks = zip(*tracks_of(options, files or {}), strict=True)
     params, number = params_of(options, list(tracks)), getattr(np, options.precision)
-    furthest = VEHICLES[options.vehicle].top_speed * params.course.tracks["ticks"].max() / TICKS_PER_SECOND
+    furthest = (
+        VEHICLES[options.vehicle].top_speed * int(params.course.tracks["ticks"].max()) / TICKS_PER_SECOND
+    )
     return Game(
         name="racing",
         options=options,

@@ -56,10 +56,14 @@ class Actor:
             self._step(time.perf_counter())
 
     @contextmanager
-    def playing(self, rate: float) -> Iterator[None]:
-        """On a thread of its own, by the clock, whatever the learner and the checkpoints are doing."""
-        stop = threading.Event()
-        thread = threading.Thread(target=self._keep_time, args=(1 / rate, stop), name="playmill-actor")
+    def playing(self, rate: float | None, stop: threading.Event) -> Iterator[None]:
+        """On a thread of its own, by the clock, whatever the learner and the checkpoints are doing.
+
+        With no `rate`, the environment keeps the time.
+        """
+        thread = threading.Thread(
+            target=self._keep_time, args=(1 / rate if rate else 0, stop), name="playmill-actor"
+        )
         thread.start()
         try:
             yield
@@ -77,7 +81,7 @@ class Actor:
                 # Decisions that were missed are not made up for.
                 due = max(due + period, time.perf_counter())
         except Exception as error:
-            self.failure = error
+            self.failure = None if stop.is_set() else error
 
     def _step(self, due: float) -> None:
         self._decide(self._memories)

@@ -1,7 +1,6 @@
 """A `School` in a process of its own, at a lower priority. Calls and answers go through its pipes.
 
-Not `multiprocessing`, which would run the user's script again in the child. When the parent dies the pipe
-closes, and the child ends.
+When the parent dies the pipe closes, and the child ends.
 """
 
 import os
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from playmill.children import start_child
 from playmill.errors import PlaymillError
 from playmill.files import Arrays
 from playmill.learners.dreamer.replay import Catalogue
@@ -23,20 +23,16 @@ from playmill.learners.learner import Metrics
 _NICENESS = 10
 # Otherwise glibc gives large tensors back to the system, and each update faults their pages in anew.
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+# And otherwise PyTorch's cache on a GPU fragments, which takes room from a game.
+_KEEP_MEMORY["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
 
 
 class SchoolProcess:
     """It starts at once, and is ready after `begin`."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**_KEEP_MEMORY, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
-        )
-        self.pid = self._process.pid
+        priority = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+        self._process = start_child(__name__, _KEEP_MEMORY, creationflags=priority)
 
     def begin(self, plan: Plan, state: Arrays) -> None:
         self._call("begin", plan, state)

@@ -24,6 +24,8 @@ class Plan:
     device: str
     seed: int
     threads: int
+    imitates: bool = False
+    """Whether the policy only clones, and learns nothing from dreams."""
 
 
 class School:
@@ -32,7 +34,9 @@ class School:
         torch.backends.cudnn.benchmark = settings.autotune
         self._threads = plan.threads
         torch.set_num_threads(plan.threads)
-        self._updater = Updater(plan.spaces, settings, device, plan.seed, state, clones=bool(plan.demos))
+        self._updater = Updater(
+            plan.spaces, settings, device, plan.seed, state, bool(plan.demos), plan.imitates
+        )
         seed = seed_for(plan.seed, _SAMPLING, self._updater.count)
         self._feeder = Feeder(step_dtype(plan.spaces), settings, plan.demos, device, seed)
         self._updater.warm_up(self._feeder.blank())

@@ -78,8 +78,9 @@ class Updater:
         seed: int,
         state: Arrays,
         clones: bool,
+        imitates: bool = False,
     ) -> None:
-        self._clones = clones
+        self._clones, self._imitates = clones, imitates
         self._settings, self._seed, self._device = settings, seed, device
         self.model = model = Model(spaces, settings.network)
         self._slow = copy.deepcopy(model.critic)
@@ -128,8 +129,8 @@ class Updater:
         report["gradient_norm"] = clip_adaptively(self._gradient_parts, self._weight_parts, settings.clip)
         rate = settings.learning_rate * between(1, settings.final_share, progress)
         # Fused, it takes one pass over the weights. The plain form takes a tenth of the whole update.
-        tensors = [self.weights], [gradient], [live["mean"]], [live["square"]], [], [live["count"].float()]
-        adam(*tensors, lr=rate * min(1, (self.count + 1) / _WARM_UP_UPDATES), **_ADAM)
+        moments, rate = ([live["mean"]], [live["square"]]), rate * min(1, (self.count + 1) / _WARM_UP_UPDATES)
+        adam([self.weights], [gradient], *moments, [], [live["count"].float()], lr=rate, **_ADAM)
         live["count"] += 1
         self.count += 1
         live["slow_critic"].lerp_(self.weights[-len(self._slow_weights) :], _SLOW_CRITIC_RATE)
@@ -157,6 +158,8 @@ class Updater:
             "cloning": settings.demos.cloning * (1 - progress),
             "entropy": settings.entropy * between(1, settings.final_share, progress),
         }
+        if self._imitates:
+            weights |= {"cloning": 1, "actor": 0, "entropy": 0}
         report: Losses = {}
         returns: list[Tensor] = []
         for rows in split(count, settings.accumulate):

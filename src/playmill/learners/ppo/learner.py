@@ -12,7 +12,7 @@ from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
 from playmill.agents.q_head import QHead
 from playmill.engine.device import CPU, Device
-from playmill.engine.environment import Environment
+from playmill.engine.environment import Resumable
 from playmill.engine.game import Game
 from playmill.engine.threads import split
 from playmill.errors import InputError
@@ -41,7 +41,7 @@ class PPO:
     def __init__(
         self,
         game: Game,
-        make_environment: Callable[[int, int], Environment],
+        make_environment: Callable[[int, int], Resumable],
         settings: PPOSettings,
         seed: int,
         threads: int,

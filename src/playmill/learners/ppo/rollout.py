@@ -13,7 +13,7 @@ from playmill.agents.network import Network
 from playmill.agents.sampling import sample_actions, sample_vectors, within
 from playmill.engine.contract import HIDDEN, SURPRISE, Continuous, Discrete
 from playmill.engine.device import DeviceArray
-from playmill.engine.environment import Environment
+from playmill.engine.environment import Resumable
 from playmill.engine.streams import STREAM, choice_streams
 from playmill.files import Arrays
 from playmill.learners.ppo.settings import PPOSettings
@@ -25,7 +25,7 @@ class Rollout:
     """One thread's games. Arrays are [time, games, ...], and all values are from the mover's side."""
 
     def __init__(
-        self, environment: Environment, space: Discrete | Continuous, settings: PPOSettings, seed: int
+        self, environment: Resumable, space: Discrete | Continuous, settings: PPOSettings, seed: int
     ) -> None:
         self.environment, self._settings, self.device = environment, settings, environment.device
         device, horizon, (games, seats) = self.device, settings.horizon, environment.rewards.shape

@@ -1,20 +1,16 @@
 """Reads a centre line from a table, as programs and spreadsheets save it."""
 
-import csv
 import re
-from collections import Counter
 
 import numpy as np
 
 from playmill.errors import InputError
 from playmill.games.racing.tracks.line_files import in_metres, unnamed_line
 from playmill.games.racing.tracks.line_track import MAX_POINTS, Line
+from playmill.tables import MAX_TITLE_ROWS, NUMBER, Row, numbers_in, plain_name, table_rows
 
 Array = np.ndarray
-Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
-MAX_LINES, MAX_LINE_LENGTH, _MAX_TITLE_ROWS = 2 * MAX_POINTS, 10_000, 1000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+MAX_LINES = 2 * MAX_POINTS
 # Not a spreadsheet's error, such as #N/A or #DIV/0!.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _COLUMNS = {
@@ -30,8 +26,8 @@ _COLUMNS = {
 
 
 def csv_line(data: bytes) -> Line:
-    rows = _rows(data.decode("utf-8-sig", "replace"))
-    first = next((place for place, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]) if _is_data(cells)), None)
+    rows = table_rows(data, MAX_LINES)
+    first = next((place for place, (_, cells) in enumerate(rows[:MAX_TITLE_ROWS]) if _is_data(cells)), None)
     if first is None:
         raise InputError(
             "it is not a track: neither JSON, nor a NumPy array, nor UTF-8 text with rows of numbers"
@@ -44,7 +40,7 @@ def csv_line(data: bytes) -> Line:
     ]
     # Below a header, a row with any number is meant as data, however broken.
     broken = (
-        [row for row in rows[headers[-1][0] + 1 : first] if any(map(_NUMBER.fullmatch, row[1]))]
+        [row for row in rows[headers[-1][0] + 1 : first] if any(map(NUMBER.fullmatch, row[1]))]
         if headers
         else []
     )
@@ -54,37 +50,17 @@ def csv_line(data: bytes) -> Line:
     if headers:
         return _named_line(body, headers[-1][1])
     used = sorted({place for _, cells in body for place, cell in enumerate(cells) if cell})
-    return unnamed_line(_numbers(body, used))
-
-
-def _rows(text: str) -> list[Row]:
-    lines = re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES)
-    if len(lines) > MAX_LINES or max(map(len, lines)) > MAX_LINE_LENGTH:
-        raise InputError(f"a table may have {MAX_LINES:,} lines, of {MAX_LINE_LENGTH:,} characters each")
-    sample = [
-        re.sub('".*?"', "", line[:500]).strip() for line in lines[:2000] if re.search(r"\d", line[:500])
-    ]
-    votes = Counter(next((mark for mark in ";\t|," if mark in line), " ") for line in sample)
-    delimiter = max(votes, key=votes.__getitem__, default=",")
-    try:
-        # Line by line, so that a stray quote in a title cannot swallow the rows below it.
-        split = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
-    except csv.Error as error:
-        raise InputError(f"it is not a table: {error}") from None
-    rows = [
-        (number, [cell.strip().replace("−", "-") for cell in cells]) for number, cells in enumerate(split, 1)
-    ]
-    return [row for row in rows if any(row[1])]
+    return unnamed_line(numbers_in(body, used))
 
 
 def _is_data(cells: list[str]) -> bool:
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
     return numbers >= 2 and 2 * numbers > sum(map(bool, cells)) and not _COMMENT.match(cells[0])
 
 
 def _named_columns(cells: list[str]) -> dict[str, int]:
-    """Names match whatever their letter case, spaces and punctuation, with or without metres as the unit."""
-    plain = [re.sub("[^a-z]", "", cell.lower()) for cell in cells[cells[0] == "#" and len(cells) > 1 :]]
+    """Names match with or without metres as the unit."""
+    plain = [plain_name(cell) for cell in cells[cells[0] == "#" and len(cells) > 1 :]]
     return {
         column: place
         for column, pattern in _COLUMNS.items()
@@ -95,7 +71,7 @@ def _named_columns(cells: list[str]) -> dict[str, int]:
 
 def _named_line(body: list[Row], named: dict[str, int]) -> Line:
     def columns(*names: str) -> Array:
-        return _numbers(body, [named[name] for name in names])
+        return numbers_in(body, [named[name] for name in names])
 
     sides = named.keys() & {"right", "left"}
     if len(sides) == 1:
@@ -111,19 +87,3 @@ def _named_line(body: list[Row], named: dict[str, int]) -> Line:
         columns("x", "y") if {"x", "y"} <= named.keys() else in_metres(columns("longitude", "latitude")),
         widths,
     )
-
-
-def _numbers(body: list[Row], places: list[int]) -> Array:
-    table, marks = [], {}
-    for number, cells in body:
-        chosen = [cells[place] if place < len(cells) else "" for place in places]
-        for place, cell in zip(places, chosen, strict=True):
-            if not _NUMBER.fullmatch(cell):
-                raise InputError(f"line {number}, column {place + 1}: {cell!r:.40} is not a number")
-            marks["," if "," in cell else "." if "." in cell else ""] = number
-        table.append([float(cell.replace(",", ".")) for cell in chosen])
-    if "," in marks and "." in marks:
-        raise InputError(
-            f"numbers have a comma on line {marks[',']} and a point on line {marks['.']}: use only one"
-        )
-    return np.array(table)
