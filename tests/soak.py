@@ -1,4 +1,4 @@
-"""Stages strange situations in the practice game while Dreamer trains flat out, and checks what it made of them.
+"""Stages strange situations in the practice game while Dreamer trains flat out, and checks the verdicts.
 
 Run `python tests/soak.py FOLDER SECONDS` with an X display of its own. It prints one JSON object.
 """

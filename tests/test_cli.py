@@ -84,6 +84,10 @@ def test_bench_reports_rows(suite, headline, peers):
         ("eval planner --games 0", "games must be"),
         ("eval planner --game cartpole", "unknown cartpole bot 'planner'"),
         ("eval planner --set game.colors=3", "did you mean 'game.colours'"),
+        ("live train --route nowhere.json", "nowhere.json"),
+        ("live pretrain nowhere --route nowhere.json", "nowhere.json"),
+        ("live probe --seconds soon", "seconds: should be a duration"),
+        ("live practice --stage flood", "unknown situation"),
         ("bench engin", "did you mean 'engine'"),
     ],
 )

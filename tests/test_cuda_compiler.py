@@ -27,6 +27,7 @@ def kernels():
     device = Emulated()
     for name in games.names():
         cases.random_play(playmill.make(name), device, 1, 1)
+    playmill.make("racing").batch(1, 0, extra=["camera"], device=device).step([[0, 1, 0, 0, 0]])
     for name in RUNS:
         trainer(name, device).learner.iterate(0)
     distinct = {key[0].digest(key[1]): (*key, arguments) for key, arguments in device.launched.items()}

@@ -8,8 +8,10 @@ import pytest
 
 from playmill.games.racing.options import Options
 from playmill.learners.cfr.settings import CFRSettings
+from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.evolve.settings import EvolveSettings
 from playmill.learners.ppo.settings import PPOSettings
+from playmill.live.profile import Limits, Profile
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -24,7 +26,13 @@ def test_the_examples_run(page, lines, tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "page"),
-    [(PPOSettings, "ppo.md"), (CFRSettings, "cfr.md"), (EvolveSettings, "evolve.md"), (Options, "racing.md")],
+    [
+        (DreamerSettings, "dreamer.md"),
+        (PPOSettings, "ppo.md"),
+        (CFRSettings, "cfr.md"),
+        (EvolveSettings, "evolve.md"),
+        (Options, "racing.md"),
+    ],
 )
 def test_every_setting_is_documented(settings, page):
     keys, rows = (
@@ -34,3 +42,13 @@ def test_every_setting_is_documented(settings, page):
     patterns = re.findall("`(.*?)`", "".join(rows))
     leaves = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
     assert [key for key in leaves if not any(fnmatch(key, each) for each in patterns)] == []
+
+
+def test_every_key_of_a_profile_is_documented_and_each_guard_with_its_default():
+    page = (DOCS / "live.md").read_text("utf-8")
+    assert [
+        key
+        for key in Profile.dotted_keys()
+        if "." in key and not re.search(rf"`(\w+\.)?{key.split('.')[-1]}`", page)
+    ] == []
+    assert [name for name, each in Limits() if not re.search(rf"{name}` {each:g}[);]", page)] == []

@@ -129,6 +129,20 @@ def test_it_drives_from_images_vectors_or_both(tmp_path, observations):
     assert ("loss/decoder" in rows(tmp_path)[-1]) == ("features" in observations)
 
 
+def test_the_agent_is_the_best_of_the_quick_matches_also_after_a_resume(tmp_path):
+    own = {"evaluation.quick_games": 3, "evaluation.every": 50, "dreamer.learning_rate": 0.05}
+    run = playmill.resume(train(tmp_path, own=own, steps=600).path, steps=700)
+    best = max(
+        (row for row in rows(tmp_path) if "eval/return" in row),
+        key=lambda row: (row["eval/return"], row["step"]),
+    )
+    assert playmill.evaluate(run.agent, games=3, seed=best["step"])["return"] == best["eval/return"]
+    assert (
+        playmill.evaluate(tmp_path / "latest.safetensors", games=3, seed=run.steps)["return"]
+        == rows(tmp_path)[-1]["eval/return"]
+    )
+
+
 def test_init_takes_the_weights_and_the_sizes(pole, tmp_path):
     settings = {"dreamer.own_process": False, "dreamer.start_after": 10_000}
     run = playmill.train(

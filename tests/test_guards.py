@@ -137,7 +137,7 @@ def test_nothing_extra_is_earned():
     assert earned(lambda t: car(100 + 10 * math.sin(3 * t)), 5) == pytest.approx(5, abs=0.02)
     assert earned(lambda t: on_circle(8 * math.sin(3 * t)), 5, route=loop) == pytest.approx(4, abs=0.05)
     assert earned(lambda t: on_circle(-20 * t), 5, route=loop) <= 0
-    assert earned(between(0, 99, rumble=1), 0.9) < 0
+    assert earned(between(0, 99, rumble=1), 0.9) == pytest.approx(4 * 0.5 - 14 * 0.2)
     assert earned(between(0, 99, x=19), 2) < 0
 
 

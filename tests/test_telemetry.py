@@ -53,7 +53,7 @@ def horizon_drive(data):
 
 
 def laguna_seca(data):
-    """Its rows are decoded already, so they are packed again. The race's clock stands in for arrival times."""
+    """Its rows are decoded already, so they are packed again. The race's clock gives arrival times."""
     groups = {
         "velocity": "Velocity[XYZ]",
         "position": "Position[XYZ]",

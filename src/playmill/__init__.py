@@ -50,6 +50,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
+    if name == "live":
+        return import_module(f"{__name__}.live")
     if name not in _HOMES:
         raise AttributeError(f"module 'playmill' has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

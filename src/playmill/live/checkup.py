@@ -217,7 +217,7 @@ def _under_load(rig: Rig, settings: DreamerSettings, device: str, ticks: int) ->
         found,
         "It will run flat out. To spare the machine, lower dreamer.train_ratio, not the model.",
     )
-    found = f"{clock.overruns} of {clock.ticks} overran; the longest took {1e3 * clock.longest:.0f} ms of {1e3 * TICK:.0f}"
+    found = f"{clock.overruns} of {clock.ticks} overran; the longest took {1e3 * clock.longest:.0f} ms"
     advice = "Cap the game at 60 frames a second, and close other programs" + (
         "." if sys.platform == "win32" else ", or make its window smaller."
     )

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ctypes import wintypes
 from typing import Any, NamedTuple, Protocol
 
-from playmill.errors import InputError
+from playmill.errors import InputError, PlaymillError
 from playmill.live.extra import library
 
 
@@ -105,6 +105,7 @@ class X11Desktop:
         self._gone, self._matches, self._root = errors.XError, _matcher(title), self.display.screen().root
         self.display.set_error_handler(lambda *_: None)
         self._game: Any = None
+        self._closed = errors.ConnectionClosedError
         self._codes = {self.key_code(key.upper()): key for key in hotkeys}
         self._held: set[int] = set()
         for code in self._codes:
@@ -142,7 +143,10 @@ class X11Desktop:
 
     def pressed(self) -> set[str]:
         """The grab catches the shortest tap, and the key map works while a game holds the keyboard."""
-        keymap = self.display.query_keymap()
+        try:
+            keymap = self.display.query_keymap()
+        except self._closed:
+            raise PlaymillError("the X11 display has closed") from None
         events = [self.display.next_event() for _ in range(self.display.pending_events())]
         held = {code for code in self._codes if keymap[code // 8] >> code % 8 & 1}
         tapped = {event.detail for event in events if event.type == self._x.KeyPress}

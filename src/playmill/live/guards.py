@@ -45,10 +45,15 @@ def _stayed_within(span: History, metres: float) -> bool:
     return all(math.dist(each.sample.position, span[-1].sample.position) < metres for each in span)
 
 
-def is_flying(history: History, limits: Limits) -> bool:
-    """Or has only just landed."""
-    span = _last(history, limits.landing_s) or history
+def _flew_within(history: History, seconds: float, limits: Limits) -> bool:
+    span = _last(history, seconds) or history
     return any(each.sample.suspension <= limits.airborne_suspension for each in span)
+
+
+def has_left_the_road(history: History, seconds: float, limits: Limits) -> bool:
+    """For so long, and not through a jump or its landing."""
+    rumbling = _held(history, seconds, lambda each: not on_road(each.sample, limits))
+    return rumbling and not _flew_within(history, seconds + limits.landing_s, limits)
 
 
 def is_upright(sample: Sample, limits: Limits) -> bool:
@@ -83,7 +88,7 @@ def submerged(history: History, limits: Limits) -> bool:
 
 
 def impact(history: History, limits: Limits) -> bool:
-    if len(history) < 2 or is_flying(history, limits):
+    if len(history) < 2 or _flew_within(history, limits.landing_s, limits):
         return False
     before, now = history[-2:]
     interval = now.time - before.time
@@ -93,11 +98,7 @@ def impact(history: History, limits: Limits) -> bool:
 
 
 def offroad(history: History, limits: Limits) -> bool:
-    if not _held(history, limits.offroad_s, lambda each: not on_road(each.sample, limits)):
-        return False
-    return not is_flying(
-        history, limits.model_copy(update={"landing_s": limits.offroad_s + limits.landing_s})
-    )
+    return has_left_the_road(history, limits.offroad_s, limits)
 
 
 def offroute(history: History, limits: Limits) -> bool:

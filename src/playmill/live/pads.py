@@ -89,17 +89,18 @@ class X11Pad:
         self._codes: dict[str, int] = {
             button: self._desktop.key_code(key) for button, key in profile.pad.keys.items()
         }
-        self._held: str | None = None
+        self._held = NEUTRAL
 
     def send(self, command: Command) -> None:
         display, x = self._desktop.display, self._x
-        if window := self._desktop.window():
+        # Even a move of no length can change which of a menu's items is chosen.
+        if command[:2] != self._held[:2] and (window := self._desktop.window()):
             across = window.left + window.width // 2 + round(command.steer * self._reach[0])
             down = window.top + window.height // 2 - round(command.pedal * self._reach[1])
             display.xtest_fake_input(x.MotionNotify, x=across, y=down)
-        if command.button != self._held:
-            for event, button in (x.KeyRelease, self._held), (x.KeyPress, command.button):
+        if command.button != self._held.button:
+            for event, button in (x.KeyRelease, self._held.button), (x.KeyPress, command.button):
                 if button:
                     display.xtest_fake_input(event, self._codes[button])
-            self._held = command.button
+        self._held = command
         display.sync()

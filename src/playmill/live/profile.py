@@ -90,6 +90,7 @@ class Limits(Settings):
     parked_m: Positive = 3
     parked_s: Window = 8
     rumble: Positive = 0.15
+    brush_s: Window = 0.25
     offroad_s: Window = 1
     corridor_m: Positive = 18
     offroute_s: Window = 0.8

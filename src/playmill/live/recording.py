@@ -56,15 +56,12 @@ def record(
     own, seconds = load_profile(profile, settings), seconds_in("time", time)
     room = positive("budget_gb", budget_gb) * 1e9 // _TICK.itemsize
     driver = None if follow is None else LineFollower(positive("follow", follow))
-    if (
-        out is not None
-        and Path(out).expanduser().exists()
-        and (Path(out).expanduser().is_file() or any(Path(out).expanduser().iterdir()))
-    ):
+    named = None if out is None else Path(out).expanduser()
+    if named and named.exists() and (named.is_file() or any(named.iterdir())):
         raise InputError(f"{out} already exists: a recording needs a new folder")
     driven = kept = steered = locked = 0
     with open_rig(own, drives=driver is not None) as rig:
-        folder = numbered_folder(Path("recordings"), own.name) if out is None else Path(out).expanduser()
+        folder = named or numbered_folder(Path("recordings"), own.name)
         with (
             closing(Replay(folder, _TICK, _source(own), math.inf)) as ticks,
             suppress(KeyboardInterrupt, HaltedError),
@@ -123,6 +120,8 @@ def _encoded(reading: Reading) -> np.ndarray:
 
 def readings_in(folder: Source, profile: Profile | None = None) -> Iterator[Reading]:
     """It must have been cropped as `profile` says. Ticks that a crash damaged are left out."""
+    if not any(Path(folder).expanduser().glob("*.steps")):
+        raise InputError(f"{folder} is not a recording: make one with `playmill live record`")
     files = catalogue_of(Path(folder).expanduser(), _TICK, _source(profile) if profile else _KIND)
     return (each for path, count in files.items() for each in _readings(path, count))
 

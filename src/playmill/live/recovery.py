@@ -12,6 +12,8 @@ from playmill.live.rig import Reading, Ticks
 _HOLD_TICKS, _PRESS_TRIES = 2, 3
 _STILL_M_S, _STILL_S = 0.3, 0.5
 _LONGEST_REST_S = 30.0
+# Or a menu can open in time to see the stick, or the pointer, go back to the centre.
+_LET_GO_S = 0.25
 _MOVED_M = 3.0
 
 
@@ -93,7 +95,7 @@ class Ladder(Waiter):
         left, rest = self._settings.give_up_s, 1.0
         while left > 0:
             # A menu that someone else opened is theirs for as long as they like.
-            self.wait(lambda: self._shows(DRIVING))
+            self.wait(lambda: self._shows(DRIVING), _LET_GO_S)
             start = self.reading.time
             for rung in rungs:
                 if self._try(rung):

@@ -1,6 +1,6 @@
 """The one reward, for demonstrations and live driving alike."""
 
-from playmill.live.guards import History, in_corridor, is_flying, on_road
+from playmill.live.guards import History, has_left_the_road, in_corridor
 from playmill.live.profile import TICK, Limits, Reward
 
 # Where each penalty starts, and where it is whole.
@@ -16,7 +16,7 @@ def tick_reward(history: History, weights: Reward, limits: Limits) -> float:
     if len(history) < 2:
         return 0.0
     before, now = history[-2:]
-    sample, gripping = now.sample, on_road(now.sample, limits) or is_flying(history, limits)
+    sample, gripping = now.sample, not has_left_the_road(history, limits.brush_s, limits)
     cost = weights.lateral * _share(now.place.offset, (0, weights.lateral_m)) ** 2 + weights.offroad * (
         not gripping
     )

@@ -146,4 +146,8 @@ def open_rig(profile: Profile, drives: bool = True) -> Iterator[Rig]:
         )
         capture = stack.enter_context(closing(open_capture(profile.capture)))
         pad = stack.enter_context(closing(GuardedPad(profile))) if drives else None
-        yield Rig(profile, telemetry, desktop, capture, pad)
+        rig = Rig(profile, telemetry, desktop, capture, pad)
+        # The first tick opens the capture, which takes a while.
+        rig.tick(NEUTRAL)
+        rig.clock.pause()
+        yield rig

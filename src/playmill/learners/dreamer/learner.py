@@ -60,7 +60,7 @@ class Dreamer:
         self.school: School | SchoolProcess | None = None
         self.steps = self.iterations = 0
         self._halted = threading.Event()
-        self._best = {"best_weights": np.zeros(0, np.float32), "best_strength": np.zeros(0)}
+        self._best: Arrays = {"best_weights": np.zeros(0, np.float32), "best_strength": np.zeros(0)}
         self._unpublished = 0
         """Updates since the last snapshot."""
 

@@ -137,8 +137,8 @@ class Updater:
         live["return_range"].lerp_(returns.quantile(returns.new_tensor([0.05, 0.95])), _SCALE_RATE)
         if self.model.spaces.vectors:
             encoder = self.model.encoder
-            moments = encoder.standardiser.measured(encoder.numbers(observed(batch))).flatten()
-            self.weights[: len(moments)].lerp_(moments, _SCALE_RATE)
+            measured = encoder.standardiser.measured(encoder.numbers(observed(batch))).flatten()
+            self.weights[: len(measured)].lerp_(measured, _SCALE_RATE)
         self.model.weights.copy_(self.weights)
         self._slow_weights.copy_(live["slow_critic"])
         return report | {"dream/return": returns.mean(), "dream/return_scale": self._scale}

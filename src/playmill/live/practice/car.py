@@ -19,6 +19,7 @@ Array = np.ndarray
 PIXELS_PER_METRE = 16
 # The strip along each wall rumbles, as a verge does.
 _VERGE, _RUMBLE = 0.8, 0.6
+_LOOK_AHEAD = 8 * PIXELS_PER_METRE
 
 
 @Kernel
@@ -67,16 +68,13 @@ class Car:
 
     def packet(self) -> np.ndarray:
         """An array of one. The simulator's y points down the map, so it is −z."""
-        fields, track, command = self._fields, self._track, self._command
+        fields, command = self._fields, self._command
         position, right, velocity = (
             complex(*fields[name][:, 0]) for name in ("position", "right", "velocity")
         )
         own = velocity / right / PIXELS_PER_METRE
-        steps = len(track.points) - 1
-        near = (round(self.place * steps) + np.arange(-8, 48)) % steps
-        offsets = position - track.points[near] @ (1, 1j)
-        nearest = np.abs(offsets).argmin()
-        line = (offsets[nearest] / complex(*track.tangents[near[nearest]])).imag / (track.width / 2)
+        # As a driving line does, it tells where the car is heading, and not only where it is.
+        line = self._offset(position - 1j * right * _LOOK_AHEAD)
         values = {
             "racing": 1,
             "timestamp": self._ticks * 1000 // TICKS_PER_SECOND % 2**32,
@@ -85,7 +83,7 @@ class Car:
             "turning": (0, fields["spin"][0], 0),
             "angles": (np.angle(right), 0, 0),
             "suspension": 0.4,
-            "rumble": _RUMBLE * (abs(line) > _VERGE),
+            "rumble": _RUMBLE * (abs(self._offset(position)) > _VERGE),
             "position": (position.real / PIXELS_PER_METRE, 0, -position.imag / PIXELS_PER_METRE),
             "speed": abs(own),
             "race_time": self._ticks / TICKS_PER_SECOND,
@@ -99,3 +97,11 @@ class Car:
         for name, value in values.items():
             packet[name] = value
         return packet
+
+    def _offset(self, point: complex) -> float:
+        """To the right of the centre line, as a share of the way to the wall."""
+        track, steps = self._track, len(self._track.points) - 1
+        near = (round(self.place * steps) + np.arange(-8, 80)) % steps
+        offsets = point - track.points[near] @ (1, 1j)
+        nearest = np.abs(offsets).argmin()
+        return float((offsets[nearest] / complex(*track.tangents[near[nearest]])).imag / (track.width / 2))

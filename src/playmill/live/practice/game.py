@@ -144,12 +144,8 @@ class _Game:
         elif self._staged:
             situation = SITUATIONS[self._staged]
             situation.script(frame)
-            if (
-                situation.end
-                and math.isfinite(situation.seconds)
-                and frame.seconds >= situation.seconds - 0.1
-                and command != NEUTRAL
-            ):
+            # The end of an interruption is long enough after its start for the pad to have let go.
+            if situation.end and frame.seconds >= max(situation.seconds - 0.1, 0.6) and command != NEUTRAL:
                 self._note("not_neutral", name=self._staged)
         return frame
 

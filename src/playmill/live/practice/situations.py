@@ -81,6 +81,13 @@ def _reversing(frame: Frame) -> None:
     frame.packet["throttle"] = 0
 
 
+def _circling(frame: Frame) -> None:
+    frame.halt()
+    angle = 3 * frame.seconds
+    frame.packet["position"] += 1.2 * np.array([1 - math.cos(angle), 0, math.sin(angle)])
+    frame.packet["throttle"] = 0
+
+
 def _sinking(frame: Frame) -> None:
     _ford(frame)
     frame.halt(2)
@@ -148,6 +155,12 @@ def _loading(frame: Frame) -> None:
     frame.runs = frame.sends = frame.draws = False
 
 
+def _hitch(frame: Frame) -> None:
+    """The car is far slower when the packets come back."""
+    _loading(frame)
+    frame.car.slow_to(3)
+
+
 def _frozen_picture(frame: Frame) -> None:
     frame.draws = False
 
@@ -164,6 +177,7 @@ SITUATIONS = {
     "on the grass": Situation(_offroad, "offroad"),
     "wrong turn": Situation(_offroute, "offroute"),
     "reversing": Situation(_reversing, "noprogress"),
+    "circling": Situation(_circling, "noprogress"),
     "lake": Situation(_sinking, "submerged"),
     "ford": Situation(_ford, None, 1.2),
     "teleport": Situation(_teleport, None, 0.3, speed=8),
@@ -176,6 +190,7 @@ SITUATIONS = {
     "frozen pause": Situation(_frozen_pause, "paused", 0.8),
     "rewind": Situation(_rewind, "paused", 1.5),
     "loading": Situation(_loading, "telemetry_lost", 1.1),
+    "hitch": Situation(_hitch, "telemetry_lost", 0.4, speed=10),
     "frozen picture": Situation(_frozen_picture, "frame_lost", 2, speed=5),
     "another window": Situation(_other_window, "focus_lost", 0.8),
 }
