@@ -55,7 +55,7 @@ def doctor(
 ) -> dict[str, Any]:
     """`ask` hears what the person should do next. They have `seconds` for each thing."""
     own, ticks = load_profile(profile, settings), round(seconds_in("seconds", seconds) / TICK) + 1
-    learner = DreamerSettings.parse(dreamer_settings(own, {"rate": RATE}), "dreamer.")
+    learner = DreamerSettings.parse(dreamer_settings(own, "train"), "dreamer.")
     findings, used = [_templates(own)], dreamers_device(device, SPACES, learner).name
     with ExitStack() as stack:
         stack.enter_context(training_process())

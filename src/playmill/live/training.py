@@ -24,8 +24,9 @@ from playmill.runs.loop import Listener
 from playmill.runs.schedule import Schedule
 from playmill.runs.training import Training
 
-_FOR_DRIVING = {"discount": 0.98, "demos": {"cloning": 0.1}}
-_FOR_THE_CPU = {"train_ratio": 256, "learning_rate": 5e-4, "entropy": 1e-3}
+# With a short horizon a crash costs little, and the agent takes risks that lose most laps.
+_FOR_DRIVING = {"discount": 0.995, "entropy": 3e-4, "free_nats": 6, "demos": {"cloning": 0.1}}
+_FOR_THE_CPU = {"pretrain": {"learning_rate": 2e-3}, "train": {"train_ratio": 256, "learning_rate": 5e-4}}
 
 
 class LiveConfig(Schedule):
@@ -82,9 +83,10 @@ class _LiveTraining(Training):
         return self._world.heartbeat()
 
 
-def dreamer_settings(profile: Profile, *above: Mapping[str, Any]) -> dict[str, Any]:
-    preset = presets_for(1)[profile.preset].get("dreamer", _FOR_THE_CPU)
-    return stack(preset, _FOR_DRIVING, {"games": 1}, profile.dreamer, *map(dict, above))
+def dreamer_settings(profile: Profile, stage: str, *above: Mapping[str, Any]) -> dict[str, Any]:
+    preset = presets_for(1)[profile.preset].get("dreamer", _FOR_THE_CPU[stage])
+    clock = {"games": 1, "rate": RATE if stage == "train" else None}
+    return stack(preset, _FOR_DRIVING, clock, profile.dreamer, *map(dict, above))
 
 
 def pretrain(recordings: Source | Sequence[Source], **options: Any) -> Finished[LiveConfig]:
@@ -144,7 +146,7 @@ def _start(
         "recordings": [str(Path(each).expanduser().absolute()) for each in named]
         or _recordings_of(init, driver),
         "profile": own.plain(),
-        "dreamer": dreamer_settings(own, brought, {"rate": RATE} if stage == "train" else {}),
+        "dreamer": dreamer_settings(own, stage, brought),
     }
     chosen = given(
         time=time, steps=steps, seed=seed, threads=threads, device=device, init=init and os.fspath(init)

@@ -32,6 +32,9 @@ _ADAM: dict[str, Any] = {
     "maximize": False,
     "fused": True,
 }
+# The last action reaches a state for free, and what is seen has to pay its KL. So unless cloning outweighs
+# that, the policy learns to repeat itself.
+_IMITATING = {"cloning": 20, "decoder": 3, "actor": 0, "entropy": 0}
 _LEAST_NORM = 1e-3
 _NOISE = 2
 
@@ -159,7 +162,7 @@ class Updater:
             "entropy": settings.entropy * between(1, settings.final_share, progress),
         }
         if self._imitates:
-            weights |= {"cloning": 1, "actor": 0, "entropy": 0}
+            weights |= _IMITATING
         report: Losses = {}
         returns: list[Tensor] = []
         for rows in split(count, settings.accumulate):
