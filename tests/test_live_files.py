@@ -2,7 +2,7 @@
 
 import json
 import math
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -220,6 +220,26 @@ def test_a_demonstration_is_what_live_driving_would_have_stored(driven, tmp_path
     # What is cloned from a step is the next one's action, which is none of its inputs.
     assert np.array_equal(demo["observed.features"][going, -2:], demo["action"][going])
     assert abs(np.corrcoef(demo["observed.features"][:-1, -2], demo["action"][1:, 0])[0, 1]) < 0.3
+
+
+@pytest.mark.parametrize(("steer", "warns"), [(127, True), (60, False)])
+def test_recording_keeps_to_its_budget_and_keeps_no_other_window(tmp_path, monkeypatch, caplog, steer, warns):
+    def ticks():
+        for count in range(1000):
+            now, raw, ours = count / 20, packet(steer=steer), not 10 <= count < 500
+            frame = np.full((64, 64, 3), 7 if ours else 200, np.uint8)
+            yield reading(now, None, heard=Heard(raw, decode(raw), now, now), frame=frame, focused=ours)
+
+    rig = recording.Playback(ticks())
+    rig.heartbeat = dict
+    monkeypatch.setattr(recording, "open_rig", lambda *_, **__: nullcontext(rig))
+    report = playmill.live.record(out=tmp_path, budget_gb=0.001)
+    assert report["budget_spent"]
+    assert 0.98e6 < sum(each.stat().st_size for each in tmp_path.glob("*.steps")) <= 1e6
+    assert [each.frame.max() for each in recording.readings_in(tmp_path)][9:12] == [7, 0, 7]
+    assert ("keyboard" in caplog.text) == warns
+    with pytest.raises(playmill.InputError, match="already exists"):
+        playmill.live.record(out=tmp_path)
 
 
 def test_pretraining_needs_no_game_and_its_agent_is_whole(driven, tmp_path):

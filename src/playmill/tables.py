@@ -20,7 +20,7 @@ def table_rows(data: bytes, max_lines: int) -> list[Row]:
     if len(lines) > max_lines or max(map(len, lines)) > MAX_LINE_LENGTH:
         raise InputError(f"a table may have {max_lines:,} lines, of {MAX_LINE_LENGTH:,} characters each")
     sample = [
-        re.sub('".*?"', "", line[:500]).strip() for line in lines[:2000] if re.search(r"\d", line[:500])
+        re.sub('".*?"', "", line[:1000]).strip() for line in lines[:2000] if re.search(r"\d", line[:1000])
     ]
     votes = Counter(next((mark for mark in ";\t|," if mark in line), " ") for line in sample)
     delimiter = max(votes, key=votes.__getitem__, default=",")

@@ -15,9 +15,9 @@ from playmill.agents.dreamer.model import Model
 from playmill.engine.contract import FEATURES
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, PlaymillError, unknown
-from playmill.learners.dreamer.learner import threads_for
 from playmill.learners.dreamer.school import Plan
 from playmill.learners.dreamer.settings import DreamerSettings
+from playmill.learners.dreamer.sizing import threads_for
 from playmill.learners.dreamer.trial import trial_updates
 from playmill.live.drive import CAMERA
 from playmill.live.guards import interruption
@@ -176,10 +176,8 @@ def _under_load(rig: Rig, settings: DreamerSettings, device: str, ticks: int) ->
     """The learner flat out, beside ticks that decide as the actor does."""
     model, times, done = Model(SPACES, settings.network), list[float](), threading.Event()
     model.initial_weights(0)
-    memories, features = (
-        new_memories(model, 0, np.arange(1)),
-        np.zeros((1, *SPACES.vectors[FEATURES]), np.float32),
-    )
+    memories = new_memories(model, 0, np.arange(1))
+    features = np.zeros((1, *SPACES.vectors[FEATURES]), np.float32)
 
     def think(reading: Reading) -> None:
         if rig.clock.ticks % TICKS_PER_DECISION == 0:

@@ -41,11 +41,9 @@ class Drive:
         self._begin()
 
     def advance(self, actions: np.ndarray) -> None:
-        command, readings, verdict = (
-            Command(*(actions[0].clip(-1, 1) * self._scale).tolist()).bounded(),
-            list[Reading](),
-            Verdict(),
-        )
+        command = Command(*(actions[0].clip(-1, 1) * self._scale).tolist()).bounded()
+        readings = list[Reading]()
+        verdict = Verdict()
         self.rewards[:] = 0
         while len(readings) < TICKS_PER_DECISION and not verdict.end:
             readings.append(self._ticks.tick(command))

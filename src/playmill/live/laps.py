@@ -35,10 +35,8 @@ def run(
     A try ends in a lap or a crash.
     """
     driver = load_driver(agent)
-    own, line = (
-        load_profile(profile or driver.profile, settings),
-        driver.route if route is None else load_route(route),
-    )
+    own = load_profile(profile or driver.profile, settings)
+    line = driver.route if route is None else load_route(route)
     wanted = np.inf if laps is None else whole_number("laps", laps, 1, 10**9)
     seconds = np.inf if time is None else seconds_in("time", time)
     memories, tries = new_memories(driver.model, 0, np.arange(1)), list[float | None]()

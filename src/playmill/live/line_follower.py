@@ -28,10 +28,8 @@ class LineFollower:
             self._time, self._line = now, sample.line
         if now - self._twitched >= _TWITCH_S * 0.9:
             # Anew at each decision, so that the last action says little about the next.
-            self._twitched, self._twitch = (
-                now,
-                Command(self._random.gauss(0, 0.12), self._random.gauss(0, 0.2)),
-            )
+            self._twitched = now
+            self._twitch = Command(self._random.gauss(0, 0.12), self._random.gauss(0, 0.2))
         wanted = self._speed * (1 + 0.2 * self._sloppiness * math.sin(math.tau * now / _SURGE_S))
         straying = sample.line + _DAMPING_S * self._drift
         wanted *= min(max(1.4 - 1.5 * abs(straying), 0.4), 1)

@@ -79,11 +79,9 @@ class X11Pad:
     """The pointer steers and pedals, from the centre of the game's window."""
 
     def __init__(self, profile: Profile) -> None:
-        self._desktop, self._reach, self._x = (
-            X11Desktop(profile.window, ()),
-            profile.pad.reach,
-            library("Xlib.X"),
-        )
+        self._desktop = X11Desktop(profile.window, ())
+        self._reach = profile.pad.reach
+        self._x = library("Xlib.X")
         for button in {each.press for each in profile.presses} - profile.pad.keys.keys():
             raise InputError(f"pad.keys: the recovery ladder presses {button}, and no key stands for it")
         self._codes: dict[str, int] = {

@@ -69,26 +69,17 @@ def record(
             command, was_driving = NEUTRAL, False
             while driven * TICK < seconds and kept < room:
                 reading = rig.tick(command)
-                sample, driving = (
-                    reading.heard.sample,
-                    not interruption(reading._replace(handed_over=False), None, own.guards),
-                )
+                sample = reading.heard.sample
+                driving = not interruption(reading._replace(handed_over=False), None, own.guards)
                 command = driver.command(sample, reading.time) if driver and driving else NEUTRAL
                 # Of a pause only its first tick is kept; and of another window, never a picture.
                 if driving or was_driving:
-                    ticks.add(
-                        _encoded(
-                            reading
-                            if driving
-                            else Reading(reading.time, reading.heard, focused=reading.focused)
-                        )
-                    )
+                    blind = Reading(reading.time, reading.heard, focused=reading.focused)
+                    ticks.add(_encoded(reading if driving else blind))
                     kept += 1
                 driven, was_driving = driven + driving, driving
-                steered, locked = (
-                    steered + (driving and abs(sample.steer) > 0.1),
-                    locked + (driving and abs(sample.steer) > 0.98),
-                )
+                steered += driving and abs(sample.steer) > 0.1
+                locked += driving and abs(sample.steer) > 0.98
                 if on_heartbeat:
                     on_heartbeat(rig.heartbeat() | {"seconds": driven * TICK})
     if locked > _KEYBOARD_SHARE * steered:

@@ -120,10 +120,8 @@ class Referee:
         if len(self._history) < 2:
             return None
         before, now = self._history[-2:]
-        self._lap_m, self._lap_s = (
-            self._lap_m + now.furthest - before.furthest,
-            self._lap_s + now.time - before.time,
-        )
+        self._lap_m = self._lap_m + now.furthest - before.furthest
+        self._lap_s = self._lap_s + now.time - before.time
         whole = self._lap_m >= self.route.length or (
             self.is_at_the_end and self._lap_m >= 0.9 * self.route.length
         )

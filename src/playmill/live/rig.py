@@ -73,13 +73,11 @@ class Rig:
     def __init__(
         self, profile: Profile, telemetry: Telemetry, desktop: Desktop, capture: Capture, pad: Pad | None
     ) -> None:
-        self._profile, self.telemetry, self._desktop, self._capture, self._pad = (
-            profile,
-            telemetry,
-            desktop,
-            capture,
-            pad,
-        )
+        self._profile = profile
+        self.telemetry = telemetry
+        self._desktop = desktop
+        self._capture = capture
+        self._pad = pad
         self.clock, self.halted = Clock(), False
         self.deadline = math.inf
         self.picture: Picture | None = None
@@ -90,7 +88,9 @@ class Rig:
         if self._reading.time >= self.deadline:
             self.halted = True
         if self._pad:
-            self._pad.send(self.applied(command, ()))
+            # Whatever a caller asks, nothing goes to another window, or against the person.
+            allowed = self._reading.focused and not self._reading.handed_over and not self.halted
+            self._pad.send(command.bounded() if allowed else NEUTRAL)
         if self.halted:
             raise HaltedError("driving has stopped")
         self.clock.wait()
@@ -98,10 +98,8 @@ class Rig:
         return self._reading
 
     def applied(self, command: Command, readings: Sequence[Reading]) -> Command:
-        """Whatever a caller asks, nothing goes to another window, or against the person."""
-        last = self._reading
-        allowed = bool(readings) or (last.focused and not last.handed_over and not self.halted)
-        return command.bounded() if allowed else NEUTRAL
+        """An episode ends at the first tick after which the pad would be held neutral."""
+        return command.bounded()
 
     def heartbeat(self) -> dict[str, float]:
         return {

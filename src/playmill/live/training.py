@@ -11,7 +11,8 @@ from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError
 from playmill.layering import nested, read_toml, stack
-from playmill.learners.dreamer.learner import Dreamer, Imitation
+from playmill.learners.dreamer.imitation import Imitation
+from playmill.learners.dreamer.learner import Dreamer
 from playmill.learners.dreamer.settings import DreamerSettings, presets_for
 from playmill.learners.learner import Metrics
 from playmill.live.profile import Profile, Source, load_profile

@@ -138,10 +138,8 @@ class LiveWorld:
     def _convert(self, folder: Path) -> None:
         """Recordings go through the same referee, at the same rate, as live driving does."""
         for recording in self._recordings:
-            ticks, referee = (
-                Playback(readings_in(recording, self._profile)),
-                Referee(self._route, self._profile),
-            )
+            ticks = Playback(readings_in(recording, self._profile))
+            referee = Referee(self._route, self._profile)
             with closing(Replay(folder, step_dtype(SPACES), self.source, float("inf"))) as replay:
                 before = sum(replay.catalogue().values())
                 with suppress(HaltedError):

@@ -42,11 +42,9 @@ class Dynamics(nn.Module):
         self.recurrent, self.codes = Affine(size, width), Affine(codes, width)
         self.action, self.mixing = Affine(actions, width, _ACTION_GAIN), Activation(width)
         self.shared, self.own = Affine(width, size), Affine(block, block, blocks=settings.blocks)
-        self.inner, self.gates, self.gating = (
-            Activation(size),
-            Affine(block, 3 * block, blocks=settings.blocks),
-            _Gates(),
-        )
+        self.inner = Activation(size)
+        self.gates = Affine(block, 3 * block, blocks=settings.blocks)
+        self.gating = _Gates()
         self.prior = nn.Sequential(*hidden_layers(size, width, 1), Affine(width, codes))
         self.context, self.sight = Affine(size, width), Affine(embedding, width)
         self.seeing, self.posterior = Activation(width), Affine(width, codes)

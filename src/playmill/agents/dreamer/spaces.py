@@ -69,10 +69,8 @@ class Controls:
     def for_game(self, actions: Array) -> Array:
         if self.bounds is None:
             return actions.argmax(1)
-        (low, high), whole = (
-            self.bounds[:, self.driven],
-            np.zeros((len(actions), self.bounds.shape[1]), np.float32),
-        )
+        (low, high) = self.bounds[:, self.driven]
+        whole = np.zeros((len(actions), self.bounds.shape[1]), np.float32)
         whole[:, self.driven] = np.minimum(low + (actions + 1) / 2 * (high - low), high)
         return whole
 

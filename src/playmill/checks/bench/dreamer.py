@@ -99,10 +99,8 @@ def _decision(settings: DreamerSettings, seconds: float) -> float:
 def _beside_the_learner(name: str, own: dict[str, Any], device: str, chosen: BenchSettings) -> Row:
     """In a real run, with its snapshots and checkpoints, at ten decisions a second."""
     flat_out = {"rate": 10, "games": 1, "train_ratio": 100_000, "start_after": 1, **own}
-    settings, shown = (
-        {"dreamer": stack(flat_out, chosen.dreamer), "evaluation.quick_games": 0},
-        list[Progress](),
-    )
+    settings = {"dreamer": stack(flat_out, chosen.dreamer), "evaluation.quick_games": 0}
+    shown = list[Progress]()
     with tempfile.TemporaryDirectory() as folder:
         train(
             "racing",

@@ -15,7 +15,6 @@ from playmill.agents.agent import Agent
 from playmill.agents.agent_file import Storable
 from playmill.agents.dreamer.agent import DreamerAgent
 from playmill.agents.dreamer.model import Model
-from playmill.agents.dreamer.spaces import Spaces
 from playmill.engine.device import Device
 from playmill.errors import InputError
 from playmill.files import Arrays
@@ -26,6 +25,7 @@ from playmill.learners.dreamer.recorder import Recorder
 from playmill.learners.dreamer.replay import REPLAY, Catalogue, Replay, step_dtype
 from playmill.learners.dreamer.school import Plan, School
 from playmill.learners.dreamer.settings import DreamerSettings
+from playmill.learners.dreamer.sizing import rough_bytes, threads_for
 from playmill.learners.dreamer.update import first_state
 from playmill.learners.dreamer.worlds import World
 from playmill.learners.learner import Metrics, require_bytes, seed_for, side_by_side, timed
@@ -33,13 +33,6 @@ from playmill.learners.learner import Metrics, require_bytes, seed_for, side_by_
 _WEIGHTS, _GAMES = 0, 1
 _SECONDS_PER_ROW, _SECONDS_BETWEEN_LOOKS = 1.0, 0.01
 _MAX_TURNS = 256
-# With fewer, threads mostly wait for each other.
-_WEIGHTS_PER_THREAD = 1_000_000
-
-
-def threads_for(model: Model, settings: DreamerSettings, threads: int) -> int:
-    """The learner's. By the clock, the actor keeps a core to itself."""
-    return max(1, min(threads - bool(settings.rate), 1 + model.size // _WEIGHTS_PER_THREAD))
 
 
 class Dreamer:
@@ -52,7 +45,7 @@ class Dreamer:
         self._seed = seed
         if settings.actor_on_gpu and not device.queued:
             raise InputError("dreamer.actor_on_gpu needs --device cuda")
-        require_bytes(_rough_bytes(world.spaces, settings), "dreamer's batch, length, horizon and network")
+        require_bytes(rough_bytes(world.spaces, settings), "dreamer's batch, length, horizon and network")
         self.model = Model(world.spaces, settings.network)
         """With the newest snapshot."""
         self._threads = threads_for(self.model, settings, threads)
@@ -216,37 +209,8 @@ class Dreamer:
             self._actor.publish(weights)
 
 
-class Imitation(Dreamer):
-    """Learns the world model, a policy and its value from demonstrations. A step is a replayed one."""
-
-    @contextmanager
-    def working(self, folder: Path) -> Iterator[None]:
-        with ExitStack() as stack:
-            self._open_school(stack, folder, imitates=True)
-            yield
-
-    def iterate(self, progress: float) -> Metrics:
-        metrics, updates = Metrics(), self._settings.publish_every
-        self._learn({}, updates, progress, metrics)
-        self.steps, self.iterations = self.steps + updates * self._settings.batch_steps, self.iterations + 1
-        return metrics
-
-    def _hand_over(self, weights: torch.Tensor) -> None:
-        """There is no actor."""
-
-
 def _taken(items: list) -> list:
     """Empties a list that another thread may be adding to."""
     taken = items[:]
     del items[: len(taken)]
     return taken
-
-
-def _rough_bytes(spaces: Spaces, settings: DreamerSettings) -> int:
-    """Of one update's activations, in float32."""
-    network, rows = settings.network, settings.batch / settings.accumulate
-    state = 4 * (network.recurrent + network.latents * network.classes + network.bins)
-    pixels = sum(math.prod(shape[:2]) for shape in spaces.images.values())
-    replayed = 4 * state + 12 * pixels * network.depth / network.patch**2
-    dreamt = settings.horizon * (state + 8 * network.layers * network.hidden)
-    return round(4 * rows * (settings.length * replayed + min(settings.length, settings.dream_from) * dreamt))

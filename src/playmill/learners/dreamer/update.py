@@ -166,10 +166,8 @@ class Updater:
         report: Losses = {}
         returns: list[Tensor] = []
         for rows in split(count, settings.accumulate):
-            part, share = (
-                {name: each[:, rows] for name, each in batch.items()},
-                (rows.stop - rows.start) / count,
-            )
+            part = {name: each[:, rows] for name, each in batch.items()}
+            share = (rows.stop - rows.start) / count
             losses, dreamt = self._losses(part, seeing[:, rows], dreaming[:, :, rows])
             total = torch.stack([share * weights[name] * loss for name, loss in losses.items()]).sum()
             gradients = torch.autograd.grad(total, self._parameters, materialize_grads=True)
@@ -188,10 +186,8 @@ class Updater:
     def _losses(self, batch: Sequences, seeing: Tensor, dreaming: Tensor) -> tuple[Losses, Tensor]:
         model, settings, (steps, count) = self.model, self._settings, dreaming.shape[1:3]
         states, losses = world_losses(model, batch, seeing, settings.free_nats)
-        starts, tail = (
-            states.map(lambda rows: rows[-steps * count :]),
-            {name: each[-steps:] for name, each in batch.items()},
-        )
+        starts = states.map(lambda rows: rows[-steps * count :])
+        tail = {name: each[-steps:] for name, each in batch.items()}
         ended, noise = tail["terminal"].flatten(), dreaming.flatten(1, 2)
         dreamt, returns = dream_losses(model, self._slow, starts, ended, noise, self._scale, settings)
         losses["replay_value"] = replay_value_loss(

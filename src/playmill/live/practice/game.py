@@ -52,10 +52,8 @@ def practice(
     `stage` names situations, or `all`, to play over and over while something else holds the controls. The
     script then drives too, so that nothing happens but what is staged.
     """
-    port, seconds = (
-        load_profile(profile, settings).telemetry.port,
-        math.inf if time is None else seconds_in("time", time),
-    )
+    port = load_profile(profile, settings).telemetry.port
+    seconds = math.inf if time is None else seconds_in("time", time)
     names = list(SITUATIONS) if "all" in stage else [each.lower().replace("_", " ") for each in stage]
     for name in set(names) - SITUATIONS.keys():
         raise unknown("situation", name, ["all", *SITUATIONS])
@@ -63,10 +61,8 @@ def practice(
     car.step(NEUTRAL)
     car.picture(*SIZE)
     with ExitStack() as stack:
-        window, sender = (
-            stack.enter_context(closing(Window())),
-            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)),
-        )
+        window = stack.enter_context(closing(Window()))
+        sender = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         file = (
             stack.enter_context(Path(log).expanduser().open("a", encoding="utf-8", buffering=1))
             if log
