@@ -114,7 +114,7 @@ def test_trouble_at_any_moment_gets_no_press(trouble, time):
 
 def test_the_person_may_take_over():
     game = FakeGame(menus())
-    game.events[0.3] = {"handed_over": True}
+    game.events[0.6] = {"handed_over": True}
     assert (recover(game), buttons(game)) == ("the person", "down")
 
 
