@@ -131,12 +131,6 @@ def test_progress_pays_half_a_point_a_metre_whatever_the_compass_direction_or_th
     assert earned(lambda t: on_circle(20 * t, speed=20), 40, route=circle()) == pytest.approx(400, rel=0.01)
 
 
-def test_nothing_is_paid_for_more_than_the_top_speed():
-    assert [
-        earned(cruise, 10, profile=load_profile(FORZA, {"reward.top_speed": each})) for each in (10, 30)
-    ] == pytest.approx([50, 100])
-
-
 def test_nothing_extra_is_earned():
     loop = circle()
     assert earned(QUIET["a teleport ahead, to a halt"], 4) == pytest.approx((59 + 2) / 2)

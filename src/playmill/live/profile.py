@@ -112,8 +112,6 @@ class Reward(Settings):
     """The penalties are the most that a tick can cost."""
 
     progress: Weight = 0.5
-    top_speed: Positive | None = None
-    """Progress that is faster earns no more, so the agent has no reason to risk the limit of grip."""
     lateral: Weight = 0.1
     lateral_m: Positive = 8
     offroad: Weight = 0.2

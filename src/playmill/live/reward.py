@@ -24,7 +24,4 @@ def tick_reward(history: History, weights: Reward, limits: Limits) -> float:
         cost += weights.slip * max(_share(sample.slip, _SLIP), _share(sample.velocity[0], _SLIDE_M_S))
         cost += weights.spin * _share(sample.yaw_rate, _SPIN_RAD_S)
     gained = now.furthest - before.furthest if gripping and in_corridor(now.place, limits) else 0
-    interval = now.time - before.time
-    if weights.top_speed and sample.speed > weights.top_speed:
-        gained *= weights.top_speed / sample.speed
-    return weights.progress * gained - cost * min(interval, limits.long_tick_s) / TICK
+    return weights.progress * gained - cost * min(now.time - before.time, limits.long_tick_s) / TICK
