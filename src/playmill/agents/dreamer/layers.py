@@ -136,15 +136,16 @@ def hidden_layers(inputs: int, width: int, count: int) -> list[nn.Module]:
 class FromLatent(nn.Module):
     def __init__(self, recurrent: int, codes: int, outputs: int) -> None:
         super().__init__()
-        self.recurrent, self.codes = Affine(recurrent, outputs), Affine(codes, outputs)
+        self.weight = nn.Parameter(torch.empty(codes, outputs))
+        self.recurrent, self.spread = Affine(recurrent, outputs), codes**-0.5
 
     def forward(self, latent: Latent) -> Tensor:
-        return self.recurrent(latent.recurrent) + self.codes(latent.codes)
+        return _product(latent.codes, self.weight, self.recurrent(latent.recurrent))
 
 
 class Head(nn.Sequential):
     def __init__(self, first: FromLatent, layers: int, outputs: int, gain: float) -> None:
-        width = first.codes.weight.shape[1]
+        width = first.weight.shape[1]
         super().__init__(
             first, Activation(width), *hidden_layers(width, width, layers - 1), Affine(width, outputs, gain)
         )

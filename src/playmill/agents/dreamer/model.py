@@ -41,7 +41,7 @@ class Model(nn.Module):
         weights, generator = torch.zeros(self.size), torch.Generator().manual_seed(seed)
         self.use(weights)
         for layer in self.modules():
-            if isinstance(layer, Affine | Convolution):
+            if isinstance(layer, Affine | Convolution | FromLatent):
                 layer.weight.data.normal_(generator=generator).mul_(layer.spread)
             elif isinstance(layer, Activation):
                 layer.scale.data.fill_(1)
