@@ -86,7 +86,7 @@ def started(tmp_path):
 
 
 def test_it_learns_cartpole(tmp_path):
-    settings = {"dreamer.own_process": False, "dreamer.dream_from": 4, "evaluation.quick_games": 0}
+    settings = {"dreamer.own_process": False, "dreamer.final_share": 1, "evaluation.quick_games": 4}
     run = playmill.train(
         "cartpole", learner="dreamer", steps=5000, seed=1, threads=1, out=tmp_path, settings=settings
     )

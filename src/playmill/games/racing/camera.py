@@ -162,7 +162,8 @@ def _column(state: Record, params: Params, ray: _Ray, on_road: bool, out: Array)
     depth, side = _next_wall(state, params, ray, ONE)
     while side:
         foot, top = _row_of(ray, depth, ZERO), _row_of(ray, depth, _WALL_HEIGHT)
-        _ground(state, params, ray, foot, painted, side > 0, out)
+        # At the edge of sight, a far stretch of road may have only one of its walls.
+        _ground(state, params, ray, foot, painted, on_road and side > 0, out)
         if side < 0 and depth < _BEHIND:
             top = foot  # the lens has swung out past it, and it would hide the car
         _wall(ray, depth, top, minimum(foot, painted), out)
