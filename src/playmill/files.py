@@ -16,6 +16,7 @@ import safetensors.numpy
 from playmill.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+Source = str | os.PathLike[str]
 MAX_INPUT_BYTES = 2**25
 
 

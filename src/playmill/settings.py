@@ -22,6 +22,7 @@ def _seconds(duration: Any) -> Any:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part + "?", text))
 
 
+Lower = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e9)]
 
 

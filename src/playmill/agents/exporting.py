@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from playmill.agents.agent import Agent
-from playmill.agents.loading import Source, is_racer_file, load
+from playmill.agents.loading import is_racer_file, load
 from playmill.agents.racers import save_racer
 from playmill.errors import InputError, unknown
+from playmill.files import Source
 
 WINNERS = ("fittest", "fastest", "clean")
 

@@ -9,9 +9,9 @@ from playmill.agents.agent_file import load_agent
 from playmill.agents.racers import load_racer
 from playmill.engine.game import Game
 from playmill.errors import InputError, unknown
+from playmill.files import Source
 
 AGENT_FILE = "agent.safetensors"
-Source = str | os.PathLike[str]
 
 
 def games_with_bot(name: object) -> list[Game]:

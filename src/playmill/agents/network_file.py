@@ -9,8 +9,8 @@ from torch import nn
 from playmill.agents.network import Network, NetworkSettings, Sizes
 from playmill.agents.network_agent import NetworkAgent, Outputs
 from playmill.agents.q_head import MAX_ATOMS, QHead
+from playmill.agents.weights import require_fit
 from playmill.engine.game import Game
-from playmill.errors import InputError
 from playmill.files import Arrays
 from playmill.settings import Settings
 
@@ -47,8 +47,6 @@ def agent_of(
         name, game, Network(sizes, header.network, None), head, header.greedy, seed, header.outputs
     )
     modules = _modules(agent)
-    expected = {name: tuple(tensor.shape) for name, tensor in modules.state_dict().items()}
-    if expected != {name: array.shape for name, array in weights.items()}:
-        raise InputError("its weights do not fit the network and game that its header names")
+    require_fit(modules, weights)
     modules.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     return agent

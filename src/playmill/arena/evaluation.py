@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from playmill.agents.agent import Agent, FunctionPlayer, Player, bot_names
-from playmill.agents.loading import Source, games_with_bot, load
+from playmill.agents.loading import games_with_bot, load
 from playmill.arena.best_response import exploitability_of
 from playmill.arena.game_tree import is_small
 from playmill.arena.intervals import mean_interval, rate_interval
@@ -17,6 +17,7 @@ from playmill.engine.game import Game
 from playmill.engine.state import State
 from playmill.engine.streams import checked_seed
 from playmill.errors import InputError, whole_number
+from playmill.files import Source
 from playmill.games import as_game, varied
 from playmill.games.racing.options import Options as RacingOptions
 

@@ -14,13 +14,12 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
 from playmill import games
-from playmill.agents.loading import Source
 from playmill.engine import cache, cuda, gpu
 from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError
-from playmill.files import read_input, write_output
+from playmill.files import Source, read_input, write_output
 from playmill.games.racing import tracks_of
 from playmill.games.racing.documents import parsed, unpacked
 from playmill.games.racing.evolution_file import Racer, read_racer, written_racer

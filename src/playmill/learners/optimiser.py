@@ -50,11 +50,10 @@ class Optimiser:
         """Flat, like `weights`. Several threads may call this at once."""
         return torch.cat([part.flatten() for part in torch.autograd.grad(loss, self._parameters)])
 
-    def apply(self, gradient: Tensor, rate: float | Tensor, max_norm: float | None = None) -> Tensor:
+    def apply(self, gradient: Tensor, rate: float | Tensor, max_norm: float) -> Tensor:
         """Take one step, and give the gradient's norm before clipping."""
         norm = gradient.norm()
-        if max_norm is not None:
-            gradient *= (max_norm / norm).clamp_(max=1)
+        gradient *= (max_norm / norm).clamp_(max=1)
         # A plain number is quicker, but reading it would wait for a GPU.
         count = int(self.count.add_(1)) if self.count.is_cpu else self.count.add_(1)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)

@@ -48,8 +48,9 @@ def _thinned(bgra: Array) -> Array:
 
 
 def _after(before: Picture | None, pixels: Array) -> Picture:
-    same = before is not None and np.array_equal(before.pixels, pixels)
-    return before if before is not None and same else Picture(pixels, time.perf_counter())
+    if before is not None and np.array_equal(before.pixels, pixels):
+        return before
+    return Picture(pixels, time.perf_counter())
 
 
 class MssCapture:

@@ -15,6 +15,7 @@ from playmill.agents.dreamer.model import Model
 from playmill.engine.contract import FEATURES
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, PlaymillError, unknown
+from playmill.files import Source
 from playmill.learners.dreamer.school import Plan
 from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.dreamer.sizing import threads_for
@@ -23,7 +24,7 @@ from playmill.live.drive import CAMERA
 from playmill.live.guards import interruption
 from playmill.live.packets import LAYOUTS
 from playmill.live.pads import NEUTRAL, Command
-from playmill.live.profile import TICK, TICKS_PER_DECISION, Profile, Source, load_profile
+from playmill.live.profile import TICK, TICKS_PER_DECISION, Profile, load_profile
 from playmill.live.rig import Clock, Reading, Rig, open_rig
 from playmill.live.screens import Screens, save_template
 from playmill.live.training import dreamer_settings

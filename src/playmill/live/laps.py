@@ -10,9 +10,10 @@ import numpy as np
 
 from playmill.agents.dreamer.mind import decide, forget, new_memories
 from playmill.errors import whole_number
+from playmill.files import Source
 from playmill.learners.dreamer.recorder import seen_in
 from playmill.live.drive import Drive, Event
-from playmill.live.profile import Profile, Source, load_profile
+from playmill.live.profile import Profile, load_profile
 from playmill.live.rig import HaltedError, Rig
 from playmill.live.route import load_route
 from playmill.live.world import SPACES, driving, load_driver

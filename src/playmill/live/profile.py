@@ -1,18 +1,17 @@
 """A game's profile: its devices, thresholds, reward and ways to recover."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from playmill.errors import InputError, unknown
+from playmill.files import Source
 from playmill.layering import nested, read_toml, stack
-from playmill.settings import Settings
+from playmill.settings import Lower, Settings
 
-Source = str | os.PathLike[str]
 SHIPPED = Path(__file__).with_name("profiles")
 DRIVING = "driving"
 """The screen on which the car can be driven."""
@@ -26,14 +25,13 @@ def _has_area(box: tuple[float, ...]) -> tuple[float, ...]:
     return box
 
 
-_Lower = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_has_area)]
 Button = Annotated[
     Literal["a", "b", "x", "y", "up", "down", "left", "right", "start", "back", "l3", "r3", "lb", "rb"],
-    _Lower,
+    Lower,
 ]
-Name = Annotated[str, _Lower, Field(pattern=r"^[\w-]{1,64}$")]
-Key = Annotated[str, _Lower, Field(pattern=r"^f([1-9]|1[0-2])$")]
+Name = Annotated[str, Lower, Field(pattern=r"^[\w-]{1,64}$")]
+Key = Annotated[str, Lower, Field(pattern=r"^f([1-9]|1[0-2])$")]
 Positive = Annotated[float, Field(gt=0, le=1e6)]
 Weight = Annotated[float, Field(ge=0, le=1e3)]
 Window = Annotated[float, Field(gt=0, le=60)]
@@ -53,13 +51,13 @@ class TelemetrySettings(Settings):
 
 
 class CaptureSettings(Settings):
-    method: Annotated[Literal["auto", "windows-capture", "mss"], _Lower] = "auto"
+    method: Annotated[Literal["auto", "windows-capture", "mss"], Lower] = "auto"
     crop: Region = (0, 0, 1, 1)
     """What the agent sees."""
 
 
 class PadSettings(Settings):
-    method: Annotated[Literal["auto", "vgamepad", "x11"], _Lower] = "auto"
+    method: Annotated[Literal["auto", "vgamepad", "x11"], Lower] = "auto"
     steering: float = Field(1.0, gt=0, le=1)
     """The share of full lock that the agent may use."""
     reach: tuple[Positive, Positive] = (150, 100)

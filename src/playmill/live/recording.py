@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import InputError
-from playmill.files import numbered_folder
+from playmill.files import Source, numbered_folder
 from playmill.learners.dreamer.replay import Replay, catalogue_of, read
 from playmill.live.capture import FRAME
 from playmill.live.guards import interruption
 from playmill.live.line_follower import LineFollower
 from playmill.live.packets import LARGEST, Sample, decode
 from playmill.live.pads import NEUTRAL, Command
-from playmill.live.profile import TICK, Profile, Source, load_profile
+from playmill.live.profile import TICK, Profile, load_profile
 from playmill.live.rig import HaltedError, Reading, open_rig
 from playmill.live.telemetry import Heard
 from playmill.settings import positive, seconds_in

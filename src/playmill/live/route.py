@@ -10,8 +10,7 @@ import pydantic_core
 from pydantic import Field
 
 from playmill.errors import InputError
-from playmill.files import read_input
-from playmill.live.profile import Source
+from playmill.files import Source, read_input
 from playmill.settings import Settings
 
 Array = np.ndarray

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import InputError
-from playmill.files import read_input, write_output
+from playmill.files import Source, read_input, write_output
 from playmill.live.packets import SLED, BadPacketError, decode
-from playmill.live.profile import Limits, Source
+from playmill.live.profile import Limits
 from playmill.live.route import MAX_POINTS, SPACING, Route
 from playmill.tables import MAX_TITLE_ROWS, Row, numbers_in, plain_name, table_rows
 

@@ -9,8 +9,9 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from playmill.errors import InputError
+from playmill.files import Source
 from playmill.live.packets import LAYOUTS, SLED, BadPacketError, Sample, decode
-from playmill.live.profile import Profile, Source, TelemetrySettings, load_profile
+from playmill.live.profile import Profile, TelemetrySettings, load_profile
 from playmill.settings import seconds_in
 
 _PROBE = 10

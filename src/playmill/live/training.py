@@ -10,12 +10,13 @@ from pydantic import ValidationInfo, model_validator
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError
+from playmill.files import Source
 from playmill.layering import nested, read_toml, stack
 from playmill.learners.dreamer.imitation import Imitation
 from playmill.learners.dreamer.learner import Dreamer
 from playmill.learners.dreamer.settings import DreamerSettings, presets_for
 from playmill.learners.learner import Metrics
-from playmill.live.profile import Profile, Source, load_profile
+from playmill.live.profile import Profile, load_profile
 from playmill.live.recording import readings_in
 from playmill.live.route import load_route, route_of
 from playmill.live.world import RATE, ROUTE, SPACES, LiveAgent, LiveWorld, checked_screens, load_driver
@@ -48,12 +49,8 @@ class LiveConfig(Schedule):
     @model_validator(mode="after")
     def _can_run(self, info: ValidationInfo) -> Self:
         self._route, own = (info.context or {}).get(ROUTE, b""), self.dreamer
-        if (own.games, own.observations, own.demos.folder, own.demos.agent) != (
-            1,
-            None,
-            None,
-            None,
-        ) or own.rate not in (RATE, None):
+        demos = own.demos.folder, own.demos.agent
+        if own.games != 1 or own.rate not in (RATE, None) or own.observations or demos != (None, None):
             raise ValueError(
                 "dreamer: a live game settles games, rate, observations and where demos come from"
             )

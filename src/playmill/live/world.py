@@ -17,13 +17,13 @@ from playmill.agents.dreamer.spaces import Controls, Spaces
 from playmill.agents.loading import AGENT_FILE
 from playmill.engine.contract import FEATURES
 from playmill.errors import InputError
-from playmill.files import Arrays
+from playmill.files import Arrays, Source
 from playmill.learners.dreamer.recorder import Recorder
 from playmill.learners.dreamer.replay import Catalogue, Replay, step_dtype
 from playmill.learners.dreamer.worlds import kept_demos
 from playmill.live.capture import FRAME
 from playmill.live.drive import CAMERA, Drive, Event
-from playmill.live.profile import TICK, TICKS_PER_DECISION, Profile, Source
+from playmill.live.profile import TICK, TICKS_PER_DECISION, Profile
 from playmill.live.recording import Playback, readings_in
 from playmill.live.recovery import Ladder, Waiter
 from playmill.live.referee import FEATURE_COUNT, Referee

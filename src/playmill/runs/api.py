@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from playmill.agents.agent import Agent
-from playmill.agents.loading import Source, load
+from playmill.agents.loading import load
 from playmill.arena.evaluation import Result, evaluate
 from playmill.engine.game import Game
+from playmill.files import Source
 from playmill.runs.config import RunConfig
 from playmill.runs.devices import device_for
 from playmill.runs.layers import configure

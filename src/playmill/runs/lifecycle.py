@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
-from playmill.agents.loading import Source
 from playmill.errors import InputError
+from playmill.files import Source
 from playmill.layering import stack
 from playmill.learners.learner import Learner
 from playmill.runs.folder import Config, RunFolder

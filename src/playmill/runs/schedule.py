@@ -1,6 +1,7 @@
 """The settings that every run has, whatever it trains on."""
 
 import re
+from abc import abstractmethod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -40,14 +41,14 @@ class Schedule(Settings):
         return self.plain()
 
     @property
+    @abstractmethod
     def subject(self) -> str:
         """What it trains on, for people."""
-        raise NotImplementedError
 
     @property
+    @abstractmethod
     def inputs(self) -> dict[str, bytes]:
         """The files that it reads. The run keeps a copy, which `parse` gets as its context."""
-        raise NotImplementedError
 
     @property
     def budget(self) -> tuple[int | None, float | None, int | None]:

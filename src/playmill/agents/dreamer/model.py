@@ -10,6 +10,7 @@ from playmill.agents.dreamer.layers import Activation, Affine, FromLatent, Head,
 from playmill.agents.dreamer.senses import Convolution, Decoder, Encoder
 from playmill.agents.dreamer.settings import ModelSettings
 from playmill.agents.dreamer.spaces import Spaces
+from playmill.agents.weights import require_fit
 from playmill.errors import InputError
 from playmill.files import Arrays
 
@@ -57,9 +58,7 @@ class Model(nn.Module):
         return {name: each.detach().numpy() for name, each in self.named_parameters()}
 
     def load(self, arrays: Arrays) -> None:
-        expected = {name: tuple(each.shape) for name, each in self.named_parameters()}
-        if expected != {name: array.shape for name, array in arrays.items()}:
-            raise InputError("its weights do not fit the network and game that its header names")
+        require_fit(self, arrays)
         self.use(torch.zeros(self.size))
         self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
 

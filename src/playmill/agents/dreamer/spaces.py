@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playmill.engine.contract import TRAINING_ONLY, Continuous
+from playmill.engine.game import Game
 from playmill.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from playmill.engine.game import Game
 
 Array = np.ndarray
 
@@ -32,8 +30,6 @@ class Spaces:
     @classmethod
     def of(cls, game: Game, names: Sequence[str] | None) -> Spaces:
         """Without `names`, all that a player may see."""
-        from playmill.engine.contract import TRAINING_ONLY
-
         if game.players != 1:
             raise InputError(f"dreamer is for games of one player, and {game.name} has {game.players}")
         offered = {name: each for name, each in game.observations.items() if name not in TRAINING_ONLY}
@@ -59,8 +55,6 @@ class Controls:
 
     @classmethod
     def of(cls, game: Game) -> Controls:
-        from playmill.engine.contract import Continuous
-
         if not isinstance(game.actions, Continuous):
             return cls(game.action_size)
         driven = game.fused.outputs if game.fused else tuple(range(game.action_size))
@@ -69,7 +63,7 @@ class Controls:
     def for_game(self, actions: Array) -> Array:
         if self.bounds is None:
             return actions.argmax(1)
-        (low, high) = self.bounds[:, self.driven]
+        low, high = self.bounds[:, self.driven]
         whole = np.zeros((len(actions), self.bounds.shape[1]), np.float32)
         whole[:, self.driven] = np.minimum(low + (actions + 1) / 2 * (high - low), high)
         return whole

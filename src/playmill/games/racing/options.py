@@ -4,27 +4,26 @@ import os
 from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from playmill.games.racing.sensor_specs import DEFAULT_SENSORS, MAX_SENSORS, Sensor
 from playmill.games.racing.tracks.loading import is_file
-from playmill.settings import Settings
+from playmill.settings import Lower, Settings
 
 MAX_TICKS = 10_000_000
-_Lower = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
-Control = Annotated[Literal["steering", "throttle", "handbrake", "brake", "boost"], _Lower]
+Control = Annotated[Literal["steering", "throttle", "handbrake", "brake", "boost"], Lower]
 
 
 class Options(Settings):
     track: tuple[str, ...] = Field(("oval",), min_length=1)
     """One or more names or files."""
-    vehicle: Annotated[Literal["formula", "rally", "snowmobile", "truck"], _Lower] = "formula"
+    vehicle: Annotated[Literal["formula", "rally", "snowmobile", "truck"], Lower] = "formula"
     """formula, rally, snowmobile or truck."""
     ticks: int | None = Field(None, ge=1, le=MAX_TICKS)
     """An episode's length, at 60 a second. By default it follows the track's."""
     decide_every: Literal[1, 2, 4, 6, 8] = 1
     """Ticks between decisions: 1, 2, 4, 6 or 8."""
-    walls: Annotated[Literal["bounce", "out"], _Lower] = "bounce"
+    walls: Annotated[Literal["bounce", "out"], Lower] = "bounce"
     """What touching one does: bounce or out."""
     remove_idle: bool = False
     """A car that makes no headway for 8 seconds is out."""

@@ -107,10 +107,8 @@ class Updater:
         """Compile, and tune, on a batch that changes nothing."""
         if self._settings.compile:
             model, dynamics = self.model, self.model.dynamics
-            chosen = model.encoder, model.decoder, model.actor, model.outcome, model.critic
-            networks = [
-                each for each in (*chosen, self._slow, dynamics.prior, dynamics.gating) if each is not None
-            ]
+            heads = model.actor, model.outcome, model.critic, self._slow
+            networks = model.encoder, model.decoder, *heads, dynamics.prior, dynamics.gating
             try:
                 for network in networks:
                     vars(network)["forward"] = torch.compile(network.forward, dynamic=False)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.errors import unknown
+from playmill.files import Source
 from playmill.games.racing.layout import TICKS_PER_SECOND
 from playmill.live.line_follower import LineFollower
 from playmill.live.packets import decode
@@ -18,7 +19,7 @@ from playmill.live.pads import NEUTRAL, Command
 from playmill.live.practice.car import Car
 from playmill.live.practice.situations import SITUATIONS, Frame, zeros_pause
 from playmill.live.practice.window import SIZE, Window
-from playmill.live.profile import Profile, Source, load_profile
+from playmill.live.profile import Profile, load_profile
 from playmill.settings import seconds_in
 
 _DEMO_SPEED, _FRAMES_PER_PICTURE = 12.0, 2
