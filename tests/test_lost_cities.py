@@ -40,6 +40,7 @@ def assert_same_view(state, slow, banked):
         assert sorted(view["known"]) == sorted(slow.shown[1 - seat])
         assert (view["expeditions"], view["piles"]) == (slow.expeditions, slow.piles)
         assert (view["deck"], view["phase"]) == (len(slow.deck), slow.phase)
+        assert [sum(each.values()) for each in view["expedition_scores"]] == [*map(slow.score, range(2))]
         assert view["scores"] == [banked[each] + slow.score(each) for each in range(2)]
 
 

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from playmill.games import make
     from playmill.games.racing.survey import track
     from playmill.runs.api import resume, train
+    from playmill.web.playing import play
+    from playmill.web.serving import serve
+    from playmill.web.watching import watch
 
 __all__ = [
     "InputError",
@@ -26,9 +29,12 @@ __all__ = [
     "export",
     "load",
     "make",
+    "play",
     "resume",
+    "serve",
     "track",
     "train",
+    "watch",
 ]
 
 # Imported on first use, since Numba and PyTorch take seconds.
@@ -41,9 +47,12 @@ _HOMES = {
     "export": "agents.exporting",
     "load": "agents.loading",
     "make": "games",
+    "play": "web.playing",
     "resume": "runs.api",
+    "serve": "web.serving",
     "track": "games.racing.survey",
     "train": "runs.api",
+    "watch": "web.watching",
 }
 
 

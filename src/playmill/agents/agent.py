@@ -58,6 +58,13 @@ class Agent(Player):
             raise InputError(f"{self.game.name} has continuous actions, and so no probability for each")
         return self._for(state).policies(state.block, np.array([state.returns()]))[0]
 
+    def action_values(self, state: State) -> Array | None:
+        """For each action id, the rewards that the mover can still expect after it. None without a Q head."""
+        return self._for(state)._action_values(state.block)
+
+    def _action_values(self, state: Array) -> Array | None:
+        return None
+
     def reset(self) -> None:
         """Forget the episode so far. Only an agent with a world model remembers any."""
 

@@ -1,7 +1,7 @@
 """Batched passes through a network, for matches and traversals, by their device's fastest route."""
 
 import copy
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ def has_avx512() -> bool:
     return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+@cache
 def has_bfloat16() -> bool:
     return has_avx512() and get_host_cpu_features().get("avx512bf16", False)
 

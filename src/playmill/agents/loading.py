@@ -23,7 +23,10 @@ def is_racer_file(path: Path) -> bool:
 
 
 def load(source: Source, game: Game | str | None = None, *, seed: int | None = None) -> Agent:
-    """A bot by its name, or the agent in a run folder or file. `seed` fixes what `act` samples."""
+    """A bot or a bundled agent by its name, or the agent in a run folder or file.
+
+    `seed` fixes what `act` samples.
+    """
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an agent is named by a bot's name or a path, not by {type(source).__name__}")
     game = None if game is None else games.as_game(game)
@@ -40,9 +43,11 @@ def load(source: Source, game: Game | str | None = None, *, seed: int | None = N
     elif not path.exists():
         if path.name != str(source) or path.suffix:
             raise InputError(f"{source}: no such run folder or agent file")
-        candidates = [game] if game else map(games.make, games.names())
-        raise unknown(
-            "bot or path", str(source), {name: 0 for each in candidates for name in bot_names(each)}
-        )
+        candidates = [game] if game else list(map(games.make, games.names()))
+        shipped = {name: file for each in candidates for name, file in games.bundled(each.name).items()}
+        if path.name not in shipped:
+            known = {name: 0 for each in candidates for name in bot_names(each)} | shipped
+            raise unknown("bot or path", str(source), known)
+        path = shipped[path.name]
     agent = load_racer(path, str(source)) if is_racer_file(path) else load_agent(path, str(source), seed)
     return agent.playing(game) if game else agent

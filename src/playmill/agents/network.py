@@ -163,23 +163,23 @@ class Network(nn.Module):
         """[batch, actions], not yet masked."""
         logits = self.group_logits(encoding.groups).flatten(1)
         if self.sizes.other_actions:
-            return torch.cat([logits, self.other_logits(encoding.whole)], 1)
-        return logits
+            logits = torch.cat([logits, self.other_logits(encoding.whole)], 1)
+        return logits.float()
 
     def value(self, encoding: Encoding, hidden: Tensor) -> Tensor:
         """The critic. What is `hidden` from the mover enters the network here alone."""
         units = self.critic_view(encoding.groups.flatten(0, 1))
         if self.sizes.hidden:
-            units = units.addmm_(hidden.view(len(units), -1), self.critic_hidden.weight.T)
+            units = units.addmm(hidden.view(len(units), -1), self.critic_hidden.weight.T)
         units = units.relu_()
         if self.sizes.groups > 1:
             units = units.view(len(hidden), self.sizes.groups, -1).sum(1)
             units = units + self.critic_whole(units).relu_()
-        return self.critic_value(units)[:, 0]
+        return self.critic_value(units)[:, 0].float()
 
     def worth(self, encoding: Encoding) -> Tensor:
         """What each outcome of the coming chance event is worth. Weighted by a surprise, that is the luck."""
-        return self.outcome_worth(encoding.groups).flatten(1)
+        return self.outcome_worth(encoding.groups).flatten(1).float()
 
 
 def _pool(units: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+import torch
 
 from playmill.agents.agent import Agent
 from playmill.agents.inference import ROWS_PER_PASS, Inference
@@ -67,6 +68,14 @@ class NetworkAgent(Agent):
             part = states[start : start + ROWS_PER_PASS]
             parts.append(self._inference(loops.observe(part, loops.status(part)[0])))
         return np.concatenate(parts)
+
+    @torch.inference_mode()
+    def _action_values(self, state: Array) -> Array | None:
+        if self.q_head is None:
+            return None
+        features = self.game.loops.observe(state, self.game.loops.status(state)[0])
+        encoding = self.network.encode(self.network.tensor(features))
+        return self.q_head.expected(self.q_head.every(encoding))[0].double().numpy()
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
         logits, masks = self.raw_outputs(states), self.game.loops.masks(states)

@@ -18,7 +18,7 @@ from playmill.engine.state import State
 from playmill.engine.streams import checked_seed
 from playmill.errors import InputError, whole_number
 from playmill.files import Source
-from playmill.games import as_game, varied
+from playmill.games import as_game, with_settings
 from playmill.games.racing.options import Options as RacingOptions
 
 Entrant = Agent | Source | Callable[[State], Any]
@@ -51,11 +51,7 @@ def evaluate(
     `settings` changes that game's options. `greedy` overrides whether `agent` takes its likeliest action.
     For racing, `games` is the tries on each track, and `plot` a PNG or GIF file to show the first in.
     """
-    game = game if isinstance(game, Game) else game_of(agent, against, named=game)
-    if settings:
-        game = varied(
-            game, {key.lower().removeprefix("game."): each for key, each in settings.items()}, "game."
-        )
+    game = with_settings(game if isinstance(game, Game) else game_of(agent, against, named=game), settings)
     racing = isinstance(game.options, RacingOptions)
     usual = USUAL_TRIES if racing else USUAL_GAMES
     games, seed = whole_number("games", usual if games is None else games, 1, MAX_GAMES), checked_seed(seed)

@@ -1,5 +1,6 @@
 """Sends a driver round each track: once from the mark, and again from jittered starts."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -33,14 +34,15 @@ def lap_test(driver: Player, tries: int, seed: int, plot: Path | None) -> dict[s
     if isinstance(driver, DenseAgent):
         table = Evaluator(game, driver.shape, available_cores()).run(driver.genome[None], trials)
     else:
-        table = _drive(driver, trials.ravel(), seed)[0].reshape(*trials.shape, -1)
+        table = _metrics(driver, trials, seed)
     each = [{"track": name, **_summary(rows[None])} for name, rows in zip(names, table, strict=True)]
     result = {**_summary(table), "tracks": each}
     if plot:
         from playmill.games.racing.plot import film
         from playmill.games.racing.plot import plot as draw
 
-        states = _drive(driver, trials[0, :1], seed)[1]
+        history = bytearray().join(each.tobytes() for each in driving(driver, trials[0, :1], seed))
+        states = np.frombuffer(history, game.state_dtype)[:-1]
         if plot.suffix.lower() == ".gif":
             film(plot, game, states)
         else:
@@ -66,18 +68,23 @@ def _summary(table: Array) -> dict[str, Any]:
     }
 
 
-def _drive(driver: Player, trials: Array, seed: int) -> tuple[Array, Array]:
-    """Through the engine, for any driver. Gives the metrics, and the first car's state at each decision."""
-    game, (start, report) = driver.game, _kernels(driver.game.state_dtype)
+def driving(driver: Player, trials: Array, seed: int) -> Iterator[Array]:
+    """Through the engine, for any driver. Gives the live states at the start, and after each decision."""
+    game = driver.game
     states, returns = np.zeros(len(trials), game.state_dtype), np.zeros((len(trials), 1))
-    start(states, game.params, trials)
-    memories, history = driver.memories(seed, np.arange(len(trials))), bytearray()
+    _kernels(game.state_dtype)[0](states, game.params, trials)
+    memories = driver.memories(seed, np.arange(len(trials)))
+    yield states
     while len(rows := np.flatnonzero(game.loops.status(states)[0] != NOBODY)):
-        history += states[:1].tobytes()
         move_rows(game, driver, rows, states, returns, memories)
-    table = np.empty((len(trials), len(scoring.METRICS)))
-    report(states, game.params, table)
-    return table, np.frombuffer(history, game.state_dtype)
+        yield states
+
+
+def _metrics(driver: Player, trials: Array, seed: int) -> Array:
+    *_, states = driving(driver, trials.ravel(), seed)
+    table = np.empty((*trials.shape, len(scoring.METRICS)))
+    _kernels(states.dtype)[1](states, driver.game.params, table.reshape(len(states), -1))
+    return table
 
 
 @cache

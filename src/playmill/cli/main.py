@@ -9,7 +9,7 @@ import click
 
 import playmill
 import playmill.live
-from playmill.cli import live, reports
+from playmill.cli import live, reports, web
 from playmill.cli.options import assignments, device_option, json_option, print_report, set_option
 from playmill.errors import InputError, PlaymillError
 
@@ -188,14 +188,15 @@ def games(as_json: bool) -> None:
 @set_option("seconds=3")
 @json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
-    """Measure speed beside the peers. SUITE is engine, start, ppo, traversal, cfr, racing or dreamer."""
+    """Measure speed beside peers. SUITE is engine, start, ppo, traversal, cfr, racing, dreamer or pages."""
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))
     print_report(report, as_json, reports.bench_text)
 
 
-cli.add_command(live.live)
+for command in live.live, web.watch, web.play, web.serve:
+    cli.add_command(command)
 
 
 def main() -> None:

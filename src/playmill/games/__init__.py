@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib import resources
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -48,6 +49,12 @@ def varied(game: Game, changes: Mapping[str, Any], prefix: str = "") -> Game:
     return from_options(game.name, game.options.model_dump() | dict(changes), prefix, kept)
 
 
+def with_settings(game: Game, settings: Mapping[str, Any] | None) -> Game:
+    """`settings` is a command's `--set`, as in `{"game.colours": 6}`."""
+    changes = {key.lower().removeprefix("game."): each for key, each in (settings or {}).items()}
+    return varied(game, changes, "game.") if changes else game
+
+
 def _texts(value: Any) -> list[Any]:
     return [
         each
@@ -64,6 +71,12 @@ def as_game(game: Game | str) -> Game:
 def _define(name: str, options: Settings, files: tuple[tuple[str, bytes], ...]) -> Game:
     define = package(name).define
     return define(options, dict(files)) if files else define(options)
+
+
+def bundled(name: str) -> dict[str, Path]:
+    """The agent files that the game ships, by their names."""
+    folder = Path(__file__).with_name(name.replace("-", "_"))
+    return {path.stem: path for path in sorted(folder.glob("*.safetensors"))} if name in names() else {}
 
 
 def tuned_settings(name: str) -> dict[str, Any]:

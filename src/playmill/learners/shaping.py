@@ -1,5 +1,6 @@
 """The reward that a policy is trained on. Evaluation always uses the game's own."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -23,14 +24,20 @@ class RewardSettings(Settings):
     """Charges for actions, by a pattern of their names, such as `draw ?`."""
 
 
+def by_pattern(amounts: Mapping[str, float], action_names: tuple[str, ...], setting: str) -> Array:
+    """For each action, the sum of the amounts whose patterns match its name."""
+    sums = np.zeros(len(action_names), np.float32)
+    for pattern, amount in amounts.items():
+        matches = [fnmatchcase(name.lower(), pattern.lower()) for name in action_names]
+        if not any(matches):
+            raise InputError(f"{setting}: no action's name matches {pattern!r}")
+        sums[matches] += amount
+    return sums
+
+
 class Shaping:
     def __init__(self, settings: RewardSettings, action_names: tuple[str, ...], device: Device = CPU) -> None:
-        costs = np.zeros(len(action_names), np.float32)
-        for pattern, cost in settings.action_costs.items():
-            matches = [fnmatchcase(name.lower(), pattern.lower()) for name in action_names]
-            if not any(matches):
-                raise InputError(f"reward.action_costs: no action's name matches {pattern!r}")
-            costs[matches] += cost
+        costs = by_pattern(settings.action_costs, action_names, "reward.action_costs")
         self._settings, self._costs, self._tanh = settings, device.put(costs), device.xp.tanh
 
     def of_moves(self, rewards: Array, actions: Array) -> Array:

@@ -30,6 +30,7 @@ from playmill.live.referee import FEATURE_COUNT, Referee
 from playmill.live.rig import HaltedError, Rig, open_rig
 from playmill.live.route import Route, route_of
 from playmill.live.screens import Screens
+from playmill.runs.layout import EPISODES
 from playmill.settings import Settings
 
 SPACES = Spaces({CAMERA: FRAME}, {FEATURES: (FEATURE_COUNT,)}, actions=2, discrete=False)
@@ -114,7 +115,7 @@ class LiveWorld:
 
     @contextmanager
     def playing(self, seed: int, run: Path) -> Iterator[Drive]:
-        with (run / "episodes.jsonl").open("a", encoding="utf-8", buffering=1) as log:
+        with (run / EPISODES).open("a", encoding="utf-8", buffering=1) as log:
 
             def tell(event: Event) -> None:
                 log.write(json.dumps({"time": time.time(), **event}) + "\n")

@@ -9,7 +9,7 @@ from typing import TypeVar
 import filelock
 import tomli_w
 
-from playmill.agents.agent_file import save_agent
+from playmill.agents.agent_file import Storable, save_agent
 from playmill.agents.loading import AGENT_FILE
 from playmill.errors import InputError
 from playmill.files import (
@@ -25,6 +25,7 @@ from playmill.files import (
 from playmill.layering import read_toml
 from playmill.learners.dreamer.replay import DEMOS, REPLAY
 from playmill.learners.learner import Learner
+from playmill.runs.layout import CONFIG, GENERATIONS, METRICS
 from playmill.runs.schedule import Schedule
 
 _KIND, _INPUTS, _VERSION = "checkpoint", "copy of inputs", 1
@@ -35,8 +36,8 @@ Config = TypeVar("Config", bound=Schedule)
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.config_file, self.agent_file = path / "config.toml", path / AGENT_FILE
-        self.metrics_file, self._checkpoints = path / "metrics.jsonl", path / "checkpoints"
+        self.config_file, self.agent_file = path / CONFIG, path / AGENT_FILE
+        self.metrics_file, self._checkpoints = path / METRICS, path / "checkpoints"
         self._inputs = path / "inputs.safetensors"
 
     @classmethod
@@ -48,7 +49,7 @@ class RunFolder:
     def require_no_run(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, and a run needs a folder")
-        folders = self._checkpoints, self.path / REPLAY, self.path / DEMOS
+        folders = self._checkpoints, *(self.path / name for name in (REPLAY, DEMOS, GENERATIONS))
         for own in self.config_file, self.agent_file, self.metrics_file, *folders:
             if own.exists():
                 raise InputError(
@@ -97,6 +98,10 @@ class RunFolder:
         # A process that was killed while writing leaves a partial file.
         for old in [*self._newest_first()[_KEPT_CHECKPOINTS:], *self._checkpoints.glob("*.partial")]:
             old.unlink()
+
+    def keep(self, winner: Storable, generation: int) -> None:
+        (self.path / GENERATIONS).mkdir(exist_ok=True)
+        save_agent(winner, self.path / GENERATIONS / f"{generation}.safetensors")
 
     def restore(self, learner: Learner) -> float | None:
         """Load the newest whole checkpoint, and give its training time. None if none was written yet."""

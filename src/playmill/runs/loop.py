@@ -69,7 +69,9 @@ class Loop:
         if self._share >= 1:
             metrics |= self._trainer.finish()
         row = {"step": self._learner.steps, "seconds": self.seconds, "steps_per_second": speed, **metrics}
-        record(row)
+        record(row := row | {"progress": min(1.0, self._share)})
+        if winner := self._trainer.milestone():
+            self._folder.keep(winner, self._learner.iterations)
         if self.seconds - self._saved_seconds >= self._config.checkpoint_every:
             self._save()
         self._report(row)

@@ -1,6 +1,7 @@
 """A learner, joined to the games that it trains on."""
 
 from playmill.agents.agent import Agent
+from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.loading import load
 from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
@@ -86,6 +87,12 @@ class Trainer(Training):
         if isinstance(self.learner, Evolution):
             return self.learner.test()
         return self._quick_match() if isinstance(self.learner, Dreamer) else {}
+
+    def milestone(self) -> DenseAgent | None:
+        """The winners of generations 1, 2, 4, 8 and so on."""
+        if not isinstance(self.learner, Evolution) or self.learner.iterations.bit_count() > 1:
+            return None
+        return self.learner.agent()
 
     def chart(self, steps_before: int) -> Metrics:
         every = self.config.evaluation.every

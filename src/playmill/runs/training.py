@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from playmill.agents.agent_file import Storable
 from playmill.engine.device import Device
 from playmill.errors import PlaymillError
 from playmill.learners.dreamer.learner import Dreamer
@@ -45,6 +46,10 @@ class Training:
     def chart(self, steps_before: int) -> Metrics:
         """After each iteration: any measure of strength that is due."""
         return {}
+
+    def milestone(self) -> Storable | None:
+        """After each iteration: the agent, if it is to be kept for showing how the run improved."""
+        return None
 
     def finish(self) -> Metrics:
         """Once the budget is spent."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
-from playmill.checks.bench import cfr, dreamer, engine, ppo, racing, start, traversal
+from playmill.checks.bench import cfr, dreamer, engine, pages, ppo, racing, start, traversal
 from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.device import device_named
 from playmill.engine.threads import available_cores
@@ -23,6 +23,7 @@ SUITES = {
     "cfr": cfr,
     "racing": racing,
     "dreamer": dreamer,
+    "pages": pages,
 }
 GPU_SUITES = {
     "engine": engine.gpu_rows,

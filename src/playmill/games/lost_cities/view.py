@@ -13,7 +13,7 @@ from playmill.games.lost_cities.layout import (
     card_name,
     lane,
 )
-from playmill.games.lost_cities.rules import round_score
+from playmill.games.lost_cities.rules import expedition_score, round_score
 
 
 def _names(cards: Any, colour: int) -> list[str]:
@@ -32,6 +32,10 @@ def view(state: Record, params: Record, seat: int) -> dict[str, Any]:
     return {
         "hand": [card for colour in colours for card in _names(state.hand[seat], colour)],
         "expeditions": [{COLOURS[colour]: _names(laid, colour) for colour in colours} for laid in state.laid],
+        "expedition_scores": [
+            {COLOURS[colour]: int(expedition_score(lane(laid, colour), params)) for colour in colours}
+            for laid in state.laid
+        ],
         "piles": {COLOURS[colour]: _pile(int(state.piles[colour]), colour) for colour in colours},
         "known": [card for colour in colours for card in _names(state.shown[1 - seat], colour)],
         "deck": int(state.deck_size),

@@ -60,6 +60,10 @@ def catalogue_of(folder: Path, dtype: np.dtype, source: Mapping[str, Any]) -> Ca
     for key, own in _header(dtype, source).items():
         if found.get(key) != own:
             raise InputError(f"{folder} was recorded with {key} = {found.get(key)!r:.200}, not {own!r:.200}")
+    return files_in(folder, dtype)
+
+
+def files_in(folder: Path, dtype: np.dtype) -> Catalogue:
     return {path: path.stat().st_size // dtype.itemsize for path in sorted(folder.glob("[0-9]*.steps"))}
 
 

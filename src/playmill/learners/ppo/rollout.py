@@ -18,7 +18,7 @@ from playmill.engine.streams import STREAM, choice_streams
 from playmill.files import Arrays
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.returns import fill_advantages, fill_running_totals
-from playmill.learners.shaping import Shaping
+from playmill.learners.shaping import Shaping, by_pattern
 
 
 class Rollout:
@@ -29,12 +29,18 @@ class Rollout:
     ) -> None:
         self.environment, self._settings, self.device = environment, settings, environment.device
         device, horizon, (games, seats) = self.device, settings.horizon, environment.rewards.shape
-        self._shaping = Shaping(settings.reward, space.names if isinstance(space, Discrete) else (), device)
+        names = space.names if isinstance(space, Discrete) else ()
+        self._shaping = Shaping(settings.reward, names, device)
         self._bounds = device.put(space.bounds) if isinstance(space, Continuous) else None
         self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
-        """The last games, which the Q head learns from. In the first ones, a past self may take a seat."""
+        """The last games, which the Q head learns from. In the first ones, a partner may take a seat."""
         sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
         self._sparring_seats = device.put(np.arange(sparring) % seats)
+        habits = [by_pattern(each, names, "ppo.sparring.habits") for each in settings.sparring.habits]
+        partners = np.arange(sparring) * (len(habits) + 1) // max(sparring, 1)
+        self._past_games = int((partners == 0).sum())
+        self._habits = device.put(np.array(habits, np.float32)[partners[self._past_games :] - 1])
+        """For each sparring game after those of the past self."""
         nothing = device.zeros((games, 0), np.float32)
         self._hidden, self._surprise = (environment.extras.get(name, nothing) for name in (HIDDEN, SURPRISE))
         self._final_hidden = environment.final_extras.get(HIDDEN, nothing)
@@ -91,7 +97,8 @@ class Rollout:
             )
         if (network, past_self) not in self._plays:
             self._plays[network, past_self] = self.device.replayed(partial(self._play, network, past_self))
-        self._plays[network, past_self]()
+        with self._settings.passes():
+            self._plays[network, past_self]()
 
     @torch.no_grad()
     def _play(self, network: Network, past_self: Network | None) -> None:
@@ -115,16 +122,19 @@ class Rollout:
         self._set_traces(sparring=past_self is not None)
         self._credit()
 
-    def _past_self_to_move(self) -> DeviceArray:
+    def _partner_to_move(self) -> DeviceArray:
         return self.environment.players[: len(self._sparring_seats)] == self._sparring_seats
 
     def _hand_over(self, past_self: Network, logits: DeviceArray, time: int) -> None:
-        """Let the past self choose where it is to move. Its decisions are not trained on."""
-        device, to_move = self.device, self._past_self_to_move()
-        if (rows := device.rows_where(to_move)) is not None:
-            theirs = past_self.logits(past_self.encode(torch.as_tensor(self.environment.observations[rows])))
-            logits[rows] = device.xp.where(to_move[rows][:, None], device.of_tensor(theirs), logits[rows])
-            self.on_policy[time, : len(to_move)] &= ~to_move
+        """Let each partner choose where it is to move. Its decisions are not trained on."""
+        device, to_move, past = self.device, self._partner_to_move(), self._past_games
+        if (rows := device.rows_where(to_move[:past])) is not None:
+            seen = torch.as_tensor(self.environment.observations[:past][rows])
+            theirs = device.of_tensor(past_self.logits(past_self.encode(seen)))
+            logits[:past][rows] = device.xp.where(to_move[:past][rows][:, None], theirs, logits[:past][rows])
+        if len(self._habits):
+            logits[past : len(to_move)] += self._habits * to_move[past:, None]
+        self.on_policy[time, : len(to_move)] &= ~to_move
 
     def _step(self, network: Network, logits: DeviceArray, time: int) -> None:
         world, device, actions = self.environment, self.device, self.actions[time]
@@ -171,13 +181,13 @@ class Rollout:
     def _set_traces(self, sparring: bool) -> None:
         """Each step's λ. It stops at a random move, since what follows says nothing of the policy.
 
-        It passes whole through a past self's moves, whose values the critic never learns. So where the
+        It passes whole through a partner's moves, whose values the critic never learns. So where the
         rollout ends on one, it stops at the learner's last move, which is then not trained on.
         """
         self._traces[:] = self.device.xp.where(self.on_policy, self._settings.trace, 1.0) * ~self.explored
         if sparring:
             games = slice(len(self._sparring_seats))
             own = self.on_policy[:, games]
-            goes_on = ~(own & (own.cumsum(0) == own.sum(0)) & self._past_self_to_move())
+            goes_on = ~(own & (own.cumsum(0) == own.sum(0)) & self._partner_to_move())
             self._traces[:, games] *= goes_on
             self.on_policy[:, games] &= goes_on

@@ -2,8 +2,10 @@
 
 from typing import Literal, Self
 
+import torch
 from pydantic import Field
 
+from playmill.agents.inference import Precision, has_bfloat16
 from playmill.agents.network import NetworkSettings, Sizes
 from playmill.agents.q_head import MAX_ATOMS
 from playmill.engine.game import Game
@@ -20,6 +22,9 @@ class SparringSettings(Settings):
     """The share of games against the past self."""
     frozen_at: float = Field(0.1, ge=0, le=1)
     """The share of the budget at which that copy of the network is made, and sparring starts."""
+    habits: tuple[dict[str, float], ...] = Field((), max_length=64)
+    """Further partners, which share those games evenly with the past self. Each is the present self, with
+    amounts added to the logits of actions, by a pattern of their names."""
 
 
 class QSettings(Settings):
@@ -73,6 +78,8 @@ class PPOSettings(Settings):
     """Longer gradients are shortened to this."""
     greedy: bool = True
     """The saved agent takes its likeliest action, and does not sample."""
+    precision: Precision = "float32"
+    """Of the network's passes on a CPU. `auto` is bfloat16 where that is native. Weights stay float32."""
     network: NetworkSettings = NetworkSettings()
     reward: RewardSettings = RewardSettings()
     sparring: SparringSettings = SparringSettings()
@@ -83,6 +90,11 @@ class PPOSettings(Settings):
         """Settings that run every loop once, at once."""
         q = self.q.model_copy(update={"every": 1})
         return self.model_copy(update={"games": 1, "horizon": 2, "epochs": 1, "q": q})
+
+    def passes(self) -> torch.autocast:
+        """Within this, the calling thread runs networks in the chosen precision."""
+        halved = has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
+        return torch.autocast("cpu", torch.bfloat16, halved)
 
     def require_room(self, game: Game) -> None:
         """Refuse, before anything is allocated, sizes that no workstation holds."""

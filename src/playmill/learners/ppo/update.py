@@ -84,15 +84,18 @@ class Update:
         """These rows' share of the minibatch's gradient, and of what is reported."""
         network, settings = self._network, self._settings
         batch = Table(*(column.index_select(0, rows) for column in table))
-        encoding = network.encode(batch.features)
-        log_odds, entropy = self._log_odds_and_entropy(network.logits(encoding), batch)
+        with settings.passes():
+            encoding = network.encode(batch.features)
+            outputs, values = network.logits(encoding), network.value(encoding, batch.hidden)
+            worth = network.worth(encoding) if network.sizes.surprises else None
+        log_odds, entropy = self._log_odds_and_entropy(outputs, batch)
         change = (log_odds - batch.log_odds) * batch.counted
         ratio = change.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         policy = -torch.min(ratio * batch.advantages, clipped * batch.advantages)
-        value = (network.value(encoding, batch.hidden) - batch.value_targets).square()
-        if network.sizes.surprises:
-            value = value + ((network.worth(encoding) * batch.surprises).sum(1) - batch.luck_targets).square()
+        value = (values - batch.value_targets).square()
+        if worth is not None:
+            value = value + ((worth * batch.surprises).sum(1) - batch.luck_targets).square()
         report = torch.stack([policy, value, entropy, (ratio - 1 - change).detach()]) @ (
             batch.counted / minibatch
         )
