@@ -97,7 +97,7 @@ def test_seats_change_in_the_other_card_games(game):
     assert table.hint()["margin"] is None
     for seat in 0, 1:
         end = finish_round(table, stream)
-        assert (end["seat"], sum(end["scores"]), end["scores"][0] != 0) == (seat, 0, True)
+        assert (end["seat"], sum(end["scores"]), end["round_over"]) == (seat, 0, True)
         table.next_round()
 
 
@@ -108,7 +108,7 @@ def test_the_server_offers_agents_by_name_and_refuses_bad_moves(tiny_run):
         table = client.post("tables").json()
         assert len(table["view"]["piles"]) == 6
         for path, body, cause in [
-            (f"tables/{table['id']}/move", {"action": "draw deck"}, "not legal"),
+            (f"tables/{table['id']}/move", {"action": "draw deck"}, "is illegal"),
             (f"tables/{table['id']}/move", {"action": 3}, "action"),
             (f"tables/{table['id']}/move", [], "JSON object"),
             ("tables", {"opponent": str(tiny_run.path / "agent.safetensors")}, "unknown opponent"),

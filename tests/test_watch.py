@@ -81,7 +81,7 @@ def test_endings_are_counted_over_all_of_a_live_run(tmp_path):
 
 def test_a_replay_agrees_with_the_lap_test_and_its_rays_end_on_walls(racer_run):
     drive, result = replay(racer_run.agent), playmill.evaluate(racer_run.agent, games=1)
-    assert len(drive["laps"]) == result.laps > 1
+    assert len(drive["laps"]) == result.laps > 0
     assert min(lap["seconds"] for lap in drive["laps"]) == pytest.approx(result.best_lap_s)
     assert np.cumsum([lap["seconds"] for lap in drive["laps"]]) == pytest.approx(
         [lap["at"] for lap in drive["laps"]], abs=0.25

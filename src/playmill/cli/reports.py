@@ -102,12 +102,15 @@ def run_text(report: Report) -> str:
         lines.append(_results_text(results))
     opponent = ("--against", run) if results and "against" in results[0] else ()
     suggested: list[tuple[str, ...]] = [("eval", run, *opponent, "--sample")]
+    if opponent:
+        suggested.insert(0, ("play", report["game"], *opponent))
     if report["game"] == "racing":
         several = (
             ("--track", results[0]["tracks"][0]["track"]) if results and results[0]["tracks"][1:] else ()
         )
         suggested = [("eval", run, *several, "--plot", "line.png")]
         suggested += [("export", run, "racer.evolution")] * (report["learner"] == "evolve")
+    suggested.append(("watch", run))
     longer = max(2 * report["seconds"], 5)
     return "\n".join(
         [
