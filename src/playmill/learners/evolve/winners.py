@@ -52,7 +52,7 @@ class Winners:
         tables = self._evaluator.run(genomes, trials[..., :first])
         steps = tables[..., -1].sum()
         for genome, table, own in zip(genomes, tables, trials, strict=True):
-            # More tries can only worsen a network's worst, so most need no more.
+            # More tries can only worsen a network's worst, and seldom raise its share, so most need no more.
             if self._titles(table) and first < tries:
                 rest = self._evaluator.run(genomes, own[:, first:])
                 table, steps = np.concatenate([table, rest], 1), steps + rest[..., -1].sum()
@@ -70,8 +70,10 @@ class Winners:
         if place == 0:
             if not self.holders():
                 return True
-            own, other = (each[..., self._qualifier].min(1).sum() for each in pair)
-            return (own - other, *self._fitness.lead(*pair)) > (0, 0, 0)
+            own, other = (each[..., self._qualifier] for each in pair)
+            # Short of sure, the share of good tries decides: the worst try would favour a dawdler.
+            surer = own.min(1).sum() - other.min(1).sum(), own.mean(1).sum() - other.mean(1).sum()
+            return (*surer, *self._fitness.lead(*pair)) > (0, 0, 0, 0)
         merits = [self._fitness.merits(each)[..., self.columns[place]] for each in pair]
         own, other = ((np.isfinite(each).all(1).sum(), np.nansum(each[:, 0])) for each in merits)
         return own > other
