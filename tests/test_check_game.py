@@ -5,8 +5,8 @@ import toy_games
 from numba.extending import register_jitable
 
 import playmill
-from playmill.checks.game_check import GameCheckError
 from playmill.engine.contract import FEATURES, HIDDEN, Observation
+from playmill.engine.faults import GameError
 
 CITIES = playmill.make("lost-cities")
 
@@ -75,5 +75,5 @@ def with_rules(game, **rules):
     ],
 )
 def test_each_fault_is_named(game, fault):
-    with pytest.raises(GameCheckError, match=fault):
+    with pytest.raises(GameError, match=fault):
         playmill.check_game(game)

@@ -16,7 +16,7 @@ from playmill.live.profile import Limits, Profile
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize(("page", "lines"), [("python.md", 5), ("engine.md", 1)])
+@pytest.mark.parametrize(("page", "lines"), [("python.md", 5), ("own-games.md", 2), ("interop.md", 3)])
 def test_the_examples_run(page, lines, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     (tmp_path / "example.py").write_text("\n".join(blocks), "utf-8")

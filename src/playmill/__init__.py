@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from playmill.agents.exporting import export
     from playmill.agents.loading import load
     from playmill.arena.evaluation import evaluate, exploitability
-    from playmill.checks.game_check import check_game
+    from playmill.arena.game_check import check_game
     from playmill.checks.receipts import check, compare_receipts
     from playmill.games import make
     from playmill.games.racing.survey import track
     from playmill.runs.api import resume, train
+    from playmill.runs.sweep import sweep
     from playmill.web.playing import play
     from playmill.web.serving import serve
     from playmill.web.watching import watch
@@ -32,6 +33,7 @@ __all__ = [
     "play",
     "resume",
     "serve",
+    "sweep",
     "track",
     "train",
     "watch",
@@ -40,7 +42,7 @@ __all__ = [
 # Imported on first use, since Numba and PyTorch take seconds.
 _HOMES = {
     "check": "checks.receipts",
-    "check_game": "checks.game_check",
+    "check_game": "arena.game_check",
     "compare_receipts": "checks.receipts",
     "evaluate": "arena.evaluation",
     "exploitability": "arena.evaluation",
@@ -50,6 +52,7 @@ _HOMES = {
     "play": "web.playing",
     "resume": "runs.api",
     "serve": "web.serving",
+    "sweep": "runs.sweep",
     "track": "games.racing.survey",
     "train": "runs.api",
     "watch": "web.watching",

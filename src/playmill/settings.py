@@ -44,6 +44,10 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    def __hash__(self) -> int:
+        # Pydantic's own fails on a list or a table.
+        return hash(repr(self))
+
     @classmethod
     def parse(
         cls, values: Mapping[str, Any], prefix: str = "", also: Iterable[str] = (), context: Any = None

@@ -11,7 +11,7 @@ from playmill.engine.cache import Kernel
 from playmill.engine.contract import FEATURES, Continuous
 from playmill.engine.game import Game
 from playmill.engine.lane_network import Layout, forward, set_lane
-from playmill.engine.plain_pack import fused_of
+from playmill.engine.plain_pack import fused_of, output_scales
 from playmill.engine.population import number_of
 from playmill.files import Arrays, as_arrays
 
@@ -45,32 +45,46 @@ class DenseAgent(Agent):
 
     def raw_outputs(self, states: Array) -> Array:
         """[states, actions]"""
-        loops, (layout, memory, genome) = self.game.loops, self._compiled
-        features = loops.observe(states, np.zeros(len(states), np.int64)).astype(genome.dtype, copy=False)
-        outputs = np.zeros((len(states), self.game.action_size), genome.dtype)
-        _pass_kernel(genome.dtype)(layout, memory, genome, features, outputs)
-        return outputs
+        (layout, genomes), first = self._compiled, np.zeros(len(states), np.int64)
+        return outputs_of(self.game, layout, genomes, first, self.game.loops.observe(states, first))
 
     def choose(self, states: Array, returns: Array, streams: Array) -> Array:
-        outputs, space = self.raw_outputs(states), self.game.actions
-        if isinstance(space, Continuous):
-            return np.nan_to_num(outputs, nan=-np.inf).clip(space.low, space.high).astype(np.float32)
-        return likeliest(outputs, self.game.loops.masks(states))
+        return actions_from(self.game, self.raw_outputs(states), states)
 
     def policies(self, states: Array, returns: Array) -> Array:
         return np.eye(len(self.game.action_names))[self.choose(states, returns, self._memory)]
 
     @cached_property
-    def _compiled(self) -> tuple[Layout, Array, Array]:
-        layout, number = Layout.of(self.shape, fused_of(self.game).outputs), number_of(self.game)
-        return layout, np.zeros((layout.rows, 1, 1), number), self.genome.astype(number)
+    def _compiled(self) -> tuple[Layout, Array]:
+        return Layout.of(self.shape, fused_of(self.game).outputs), self.genome[None].astype(
+            number_of(self.game)
+        )
+
+
+def outputs_of(game: Game, layout: Layout, genomes: Array, owners: Array, features: Array) -> Array:
+    """[states, actions]. `owners` has the row of each state's genome."""
+    number = genomes.dtype
+    memory, outputs = np.zeros((layout.rows, 1, 1), number), np.zeros((len(owners), game.action_size), number)
+    _pass_kernel(number)(layout, memory, genomes, owners, features.astype(number, copy=False), outputs)
+    return outputs
+
+
+def actions_from(game: Game, outputs: Array, states: Array) -> Array:
+    if isinstance(space := game.actions, Continuous):
+        middle, reach = output_scales(game)
+        vectors = middle + reach * np.nan_to_num(outputs, nan=-np.inf)
+        return vectors.clip(space.low, space.high).astype(np.float32)
+    return likeliest(outputs, game.loops.masks(states))
 
 
 @cache
 def _pass_kernel(number: np.dtype) -> Kernel:
-    def one_by_one(layout: Layout, memory: Array, genome: Array, features: Array, outputs: Array) -> None:
-        set_lane(layout, memory, 0, 0, genome)
+    def one_by_one(
+        layout: Layout, memory: Array, genomes: Array, owners: Array, features: Array, outputs: Array
+    ) -> None:
         for state in range(len(features)):
-            forward(layout, memory, 0, genome[0], features[state], outputs[state])
+            if state == 0 or owners[state] != owners[state - 1]:
+                set_lane(layout, memory, 0, 0, genomes[owners[state]])
+            forward(layout, memory, 0, genomes[0, 0], features[state], outputs[state])
 
     return Kernel(one_by_one)

@@ -5,17 +5,26 @@ from pathlib import Path
 from playmill.agents.agent import Agent
 from playmill.agents.loading import is_racer_file, load
 from playmill.agents.racers import save_racer
+from playmill.engine.game import Game
 from playmill.errors import InputError, unknown
-from playmill.files import Source
+from playmill.files import Source, write_output
+from playmill.games import as_game
 
 WINNERS = ("fittest", "fastest", "clean")
 
 
-def export(agent: Agent | Source, out: Source, *, winner: str = "fittest", gzip: bool = False) -> Path:
-    """Write a `.evolution` file. `winner` picks among those of a run folder."""
+def export(
+    agent: Agent | Source,
+    out: Source,
+    *,
+    game: Game | Source | None = None,
+    winner: str = "fittest",
+    gzip: bool = False,
+) -> Path:
+    """Write a `.onnx` or `.evolution` file. `winner` picks among those of a run folder."""
     path = Path(out).expanduser()
-    if not is_racer_file(path):
-        raise InputError(f"{out}: the file's name must end in .evolution")
+    if not is_racer_file(path) and (path.suffix.lower() != ".onnx" or gzip):
+        raise InputError(f"{out}: the file's name must end in .evolution" + " or .onnx" * (not gzip))
     if winner not in WINNERS:
         raise unknown("winner", winner, WINNERS)
     if winner != WINNERS[0]:
@@ -24,5 +33,14 @@ def export(agent: Agent | Source, out: Source, *, winner: str = "fittest", gzip:
         folder, agent = agent, Path(agent).expanduser() / f"{winner}.safetensors"
         if not agent.exists():
             raise InputError(f"{folder} has no {winner} winner: none of its networks has driven such a lap")
-    save_racer(agent if isinstance(agent, Agent) else load(agent), path, gzip or path.suffix.lower() == ".gz")
+    if not isinstance(agent, Agent):
+        if game is not None:
+            as_game(game)
+        agent = load(agent)
+    if is_racer_file(path):
+        save_racer(agent, path, gzip or path.suffix.lower() == ".gz")
+    else:
+        from playmill.agents.onnx_file import onnx_of
+
+        write_output(path, onnx_of(agent))
     return path

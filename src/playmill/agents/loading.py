@@ -22,7 +22,7 @@ def is_racer_file(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith((".evolution", ".json"))
 
 
-def load(source: Source, game: Game | str | None = None, *, seed: int | None = None) -> Agent:
+def load(source: Source, game: Game | Source | None = None, *, seed: int | None = None) -> Agent:
     """A bot or a bundled agent by its name, or the agent in a run folder or file.
 
     `seed` fixes what `act` samples.

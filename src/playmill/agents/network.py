@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from playmill.agents.scales import Scales
 from playmill.engine.contract import FEATURES, HIDDEN, SURPRISE, Continuous, Groups
 from playmill.engine.game import Game
 from playmill.errors import InputError
@@ -30,6 +31,8 @@ class NetworkSettings(Settings):
     """Units of the block through which groups see each other. Unused without groups."""
     critic: int = Field(32, ge=0, le=4096)
     """Units of the critic's own branch, for each group; 0 for no critic."""
+    normalise: bool = False
+    """PPO scales each feature, and the values, by their spread in training."""
 
     def training_bytes(self, groups: int, rows: int) -> int:
         """About what the activations and their gradients take in a step over `rows` states."""
@@ -108,6 +111,7 @@ class Network(nn.Module):
             self.other_logits = Dense(width, sizes.other_actions, 0.01, generator)
         if sizes.continuous:
             self.log_spreads = nn.Parameter(torch.full((sizes.group_actions,), _FIRST_LOG_SPREAD))
+        self.scales = Scales(sizes.features) if settings.normalise else None
         if settings.critic:
             self._add_critic(generator)
 
@@ -146,15 +150,17 @@ class Network(nn.Module):
         return [p for name, p in self.named_parameters() if p.ndim == 2 and not name.startswith(outputs)]
 
     def encode(self, features: Tensor) -> Encoding:
-        batch, groups = len(features), self.sizes.groups
-        units = features.view(batch * groups, -1)
+        groups = self.sizes.groups
+        units = features.view(-1, self.sizes.features)
+        if self.scales:
+            units = self.scales(units)
         *first, last = cast(list[Dense], self.layers)
         for layer in first:
             units = self._activate(layer(units))
         if groups == 1:
             units = self._activate(last(units))
             return Encoding(units[:, None], units)
-        units = units.view(batch, groups, -1)
+        units = units.view(-1, groups, units.shape[1])
         context = nn.functional.linear(self.gather(_pool(units)).relu_(), self.scatter.weight, last.bias)
         units = self._activate(units @ last.weight.T + context[:, None])
         return Encoding(units, _pool(units))
@@ -175,7 +181,8 @@ class Network(nn.Module):
         if self.sizes.groups > 1:
             units = units.view(len(hidden), self.sizes.groups, -1).sum(1)
             units = units + self.critic_whole(units).relu_()
-        return self.critic_value(units)[:, 0].float()
+        values = self.critic_value(units)[:, 0].float()
+        return values * self.scales.value if self.scales else values
 
     def worth(self, encoding: Encoding) -> Tensor:
         """What each outcome of the coming chance event is worth. Weighted by a surprise, that is the luck."""

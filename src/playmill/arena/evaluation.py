@@ -22,7 +22,7 @@ from playmill.games import as_game, with_settings
 from playmill.games.racing.options import Options as RacingOptions
 
 Entrant = Agent | Source | Callable[[State], Any]
-USUAL_GAMES, MAX_GAMES = 10_000, 10_000_000
+USUAL_GAMES, _USUAL_EPISODES, MAX_GAMES = 10_000, 100, 10_000_000
 
 
 class Result(dict[str, Any]):
@@ -39,7 +39,7 @@ def evaluate(
     against: Entrant | None = None,
     games: int | None = None,
     *,
-    game: Game | str | None = None,
+    game: Game | Source | None = None,
     seed: int | None = 0,
     greedy: bool | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -51,9 +51,11 @@ def evaluate(
     `settings` changes that game's options. `greedy` overrides whether `agent` takes its likeliest action.
     For racing, `games` is the tries on each track, and `plot` a PNG or GIF file to show the first in.
     """
-    game = with_settings(game if isinstance(game, Game) else game_of(agent, against, named=game), settings)
+    game = with_settings(
+        as_game(game) if isinstance(game, Game) else game_of(agent, against, named=game), settings
+    )
     racing = isinstance(game.options, RacingOptions)
-    usual = USUAL_TRIES if racing else USUAL_GAMES
+    usual = USUAL_TRIES if racing else USUAL_GAMES if game.compiled else _USUAL_EPISODES
     games, seed = whole_number("games", usual if games is None else games, 1, MAX_GAMES), checked_seed(seed)
     if plot is not None and not racing:
         raise InputError(f"only racing has a plot, and this is {game.name}")
@@ -88,21 +90,23 @@ def evaluate(
     return result
 
 
-def exploitability(agent: Entrant, game: Game | str | None = None) -> float:
+def exploitability(agent: Entrant, game: Game | Source | None = None) -> float:
     """What a perfect opponent gains against `agent.policy`, averaged over the seats: half of NashConv.
 
     A function must give a probability for each action id. A game that is too large is refused.
     """
-    game = game if isinstance(game, Game) else game_of(agent, named=game)
+    game = as_game(game) if isinstance(game, Game) else game_of(agent, named=game)
     return exploitability_of(_seated(agent, game))["exploitability"]
 
 
-def game_of(*entrants: Entrant | None, named: str | None = None) -> Game:
+def game_of(*entrants: Entrant | None, named: Source | None = None) -> Game:
     """The game of the first entrant that has one of its own; else the one `named`, or that has these bots."""
     default = None if named is None else as_game(named)
     shared: list[Game] | None = None
     for entrant in entrants:
         if entrant is None or callable(entrant):
+            continue
+        if default and entrant in bot_names(default):
             continue
         if homes := games_with_bot(entrant):
             shared = [game for game in shared or homes if game in homes]

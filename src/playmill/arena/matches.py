@@ -9,7 +9,7 @@ from playmill.agents.agent import Player
 from playmill.engine.contract import NOBODY
 from playmill.engine.game import Game
 
-_GAMES_AT_ONCE = 4096
+_GAMES_AT_ONCE, _ENVIRONMENTS_AT_ONCE = 4096, 32
 
 
 class Outcomes(NamedTuple):
@@ -20,9 +20,10 @@ class Outcomes(NamedTuple):
 
 def play(game: Game, players: Sequence[Player], games: int, seed: int) -> Outcomes:
     """Each deal is played once for each seat that the first player can take, in consecutive games."""
+    at_once = _GAMES_AT_ONCE if game.compiled else _ENVIRONMENTS_AT_ONCE
     parts = [
-        _play_together(game, players, np.arange(start, min(games, start + _GAMES_AT_ONCE)), seed)
-        for start in range(0, games, _GAMES_AT_ONCE)
+        _play_together(game, players, np.arange(start, min(games, start + at_once)), seed)
+        for start in range(0, games, at_once)
     ]
     return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
 

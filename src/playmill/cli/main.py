@@ -9,7 +9,7 @@ import click
 
 import playmill
 import playmill.live
-from playmill.cli import live, reports, web
+from playmill.cli import games, live, reports, web
 from playmill.cli.options import assignments, device_option, json_option, print_report, set_option
 from playmill.errors import InputError, PlaymillError
 
@@ -30,6 +30,8 @@ _SHORT_FOR = {
 _width_option = click.option(
     "--width", type=float, metavar="METRES", help="Of a track file that has none. Default: 12."
 )
+_cluster_option = click.option("--cluster", metavar="local|ADDRESS", help="Share the work out with Ray.")
+_own_game_option = click.option("--game", metavar="FILE.py", help="Its game, if that is not built in.")
 _plot_option = click.option(
     "--plot", metavar="OUT.png", help="Racing: draw it here. eval also films OUT.gif."
 )
@@ -70,6 +72,7 @@ def cli() -> None:
 @click.option("--seed", type=int, help="Default: a fresh one, which config.toml records.")
 @click.option("--threads", type=int, help="Default: every core.")
 @device_option
+@_cluster_option
 @click.option("--preset", metavar="NAME", help="One of the game's presets; see `playmill games`.")
 @click.option("--config", metavar="FILE.toml", help="Settings, such as another run's config.toml.")
 @click.option("--init", "--network", metavar="AGENT", help="Start from this agent, or .evolution file.")
@@ -84,8 +87,8 @@ def cli() -> None:
 @set_option("game.colours=6")
 @json_option
 def train(game: str, as_json: bool, **options: Any) -> None:
-    """Train an agent for GAME."""
-    _watch(playmill.train, game, _expanded(options), as_json)
+    """Train an agent for GAME: a name from `playmill games`, your own FILE.py, or gym:ID."""
+    _watch(playmill.train, game, game, _expanded(options), as_json)
 
 
 @cli.command()
@@ -94,25 +97,30 @@ def train(game: str, as_json: bool, **options: Any) -> None:
 @click.option("--steps", metavar="N", help="The run's new total of steps.")
 @click.option("--generations", metavar="N", help="The run's new total of generations.")
 @device_option
+@_own_game_option
+@_cluster_option
 @json_option
-def resume(run: str, as_json: bool, **options: Any) -> None:
+def resume(run: str, game: str | None, cluster: str | None, as_json: bool, **options: Any) -> None:
     """Go on with RUN from its newest checkpoint."""
     if live.is_live_run(run):
         live.watch(playmill.live.resume, as_json, run, **options)
     else:
-        _watch(playmill.resume, run, options, as_json)
+        _watch(playmill.resume, run, game, options | {"game": game, "cluster": cluster}, as_json)
 
 
-def _watch(start: Callable[..., "Run"], subject: str, options: dict[str, Any], as_json: bool) -> None:
+def _watch(
+    start: Callable[..., "Run"], subject: str, game: str | None, options: dict[str, Any], as_json: bool
+) -> None:
     from playmill.cli.progress import ProgressView
 
-    with ProgressView() as view:
+    naming = reports.naming(game, options.get("settings", {}))
+    with ProgressView(naming=naming) as view:
         run = start(subject, on_progress=view.update, **options)
     report = {"run": str(run.path), "game": run.agent.game.name, "steps": run.steps, "seconds": run.seconds}
     print_report(
         report | {"learner": run.config.learner, "seed": run.config.seed, "results": run.results},
         as_json,
-        reports.run_text,
+        lambda report: reports.run_text(report, naming),
     )
 
 
@@ -141,10 +149,11 @@ def evaluate(as_json: bool, **options: Any) -> None:
 @click.option(
     "--winner", metavar="fittest|fastest|clean", default="fittest", help="Which of a run's winners."
 )
+@_own_game_option
 @click.option("--gzip", is_flag=True, help="Compress the file.")
 @json_option
 def export(as_json: bool, **options: Any) -> None:
-    """Write a racing AGENT to OUT.evolution, for AI Learns To Drive."""
+    """Write AGENT to OUT.onnx, or a racer to OUT.evolution for AI Learns To Drive."""
     print_report({"out": str(playmill.export(**options))}, as_json, "Wrote {out}.".format_map)
 
 
@@ -176,10 +185,32 @@ def check(compare: tuple[str, str] | None, as_json: bool, **options: Any) -> Non
 
 
 @cli.command()
+@click.argument("game")
+@click.option(
+    "--try",
+    "ranges",
+    multiple=True,
+    metavar="KEY=LOW..HIGH|[A,B]",
+    callback=assignments,
+    help="Default: the learner's main settings, from a quarter to four times.",
+)
+@click.option("--trials", type=int, default=20, show_default=True, help="The sweep's total.")
+@click.option("--out", metavar="FOLDER", help="Default: a new one under runs/. An old one goes on.")
+@click.option("--learner", metavar="ppo|cfr|evolve|dreamer")
+@click.option("--time", metavar="90s|5m|2h", help="Of each trial. Default: the game's.")
+@click.option("--steps", metavar="N", help="Of each trial.")
+@click.option("--seed", type=int)
+@click.option("--preset", metavar="NAME")
+@click.option("--config", metavar="FILE.toml", help="Settings for every trial.")
+@set_option("game.colours=6")
+@_cluster_option
 @json_option
-def games(as_json: bool) -> None:
-    """List the games, with their options, bots and presets."""
-    print_report(reports.games_report(), as_json, reports.games_text)
+def sweep(game: str, as_json: bool, **options: Any) -> None:
+    """Search for the best settings for GAME, and print them as a config file."""
+    report = playmill.sweep(
+        game, on_trial=lambda row: click.echo(reports.trial_text(row), err=True), **options
+    )
+    print_report(report, as_json, reports.sweep_text)
 
 
 @cli.command()
@@ -188,14 +219,17 @@ def games(as_json: bool) -> None:
 @set_option("seconds=3")
 @json_option
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
-    """Measure speed beside peers. SUITE is engine, start, ppo, traversal, cfr, racing, dreamer or pages."""
+    """Measure speed beside peers. SUITE is one of:
+
+    engine, start, ppo, traversal, cfr, racing, dreamer, pages, own, gym, cluster.
+    """
     from playmill.checks.bench import run_benchmarks
 
     report = run_benchmarks(suite, device, settings, lambda row: click.echo(f"measured: {row}", err=True))
     print_report(report, as_json, reports.bench_text)
 
 
-for command in live.live, web.watch, web.play, web.serve:
+for command in games.games, live.live, web.watch, web.play, web.serve:
     cli.add_command(command)
 
 

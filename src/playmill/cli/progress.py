@@ -22,8 +22,12 @@ _ALARM = "ALARM: the Q head and the policy disagree, at a cost; one of them may 
 
 
 class ProgressView:
-    def __init__(self, greeting: str = "Getting ready. The first run of a game compiles it.") -> None:
-        self._greeting = greeting
+    def __init__(
+        self,
+        greeting: str = "Getting ready. The first run of a game compiles it.",
+        naming: tuple[str, ...] = (),
+    ) -> None:
+        self._greeting, self._naming = greeting, naming
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False) if self._console.is_interactive else None
         self._first: Progress | None = None
@@ -39,7 +43,7 @@ class ProgressView:
         if self._live:
             self._live.stop()
         if self._first and kind in (KeyboardInterrupt, SystemExit):
-            self._say(f"Stopped and saved. To go on: {command('resume', self._first.path)}")
+            self._say(f"Stopped and saved. To go on: {command('resume', self._first.path, *self._naming)}")
 
     def update(self, progress: Progress) -> None:
         alarm_starts = progress.row.get("q/alarm", 0) > self._latest.get("q/alarm", 0)

@@ -93,7 +93,14 @@ def result_text(result: Report) -> str:
     return _results_text([result])
 
 
-def run_text(report: Report) -> str:
+def naming(game: str | None, settings: Report) -> tuple[str, ...]:
+    """The words with which later commands must name this game again, since opening it runs code."""
+    own = game and (game.lower().endswith(".py") or game.count(":") > 1)
+    given = any(key.lower().startswith("game.arguments") for key in settings)
+    return ("--game", game) if game and (own or given) else ()
+
+
+def run_text(report: Report, naming: tuple[str, ...] = ()) -> str:
     run, results = report["run"], report["results"]
     lines = [
         f"Trained for {report['steps']:,} steps in {clock(report['seconds'])}, with seed {report['seed']}."
@@ -101,9 +108,9 @@ def run_text(report: Report) -> str:
     if results:
         lines.append(_results_text(results))
     opponent = ("--against", run) if results and "against" in results[0] else ()
-    suggested: list[tuple[str, ...]] = [("eval", run, *opponent, "--sample")]
+    suggested: list[tuple[str, ...]] = [("eval", run, *naming, *opponent, "--sample")]
     if opponent:
-        suggested.insert(0, ("play", report["game"], *opponent))
+        suggested.insert(0, ("play", naming[-1] if naming else report["game"], *opponent))
     if report["game"] == "racing":
         several = (
             ("--track", results[0]["tracks"][0]["track"]) if results and results[0]["tracks"][1:] else ()
@@ -118,9 +125,29 @@ def run_text(report: Report) -> str:
             "Next:",
             *("  " + command(*words) for words in suggested),
             "  "
-            + command("resume", run, "--time", f"{longer / 60:.0f}m" if longer >= 120 else f"{longer:.0f}s"),
+            + command(
+                "resume", run, *naming, "--time", f"{longer / 60:.0f}m" if longer >= 120 else f"{longer:.0f}s"
+            ),
         ]
     )
+
+
+def trial_text(row: Report) -> str:
+    tried = " ".join(
+        f"{key}={each:.3g}" if isinstance(each, float) else f"{key}={each}"
+        for key, each in row["settings"].items()
+    )
+    key = next(key for key in row if key not in ("trial", "settings", "out", "trials", "config"))
+    return (
+        f"trial {row['trial']}: "
+        + (row[key] if key == "error" else f"{key} {row[key]:.4g}")
+        + f", with {tried}"
+    )
+
+
+def sweep_text(report: Report) -> str:
+    """Valid TOML."""
+    return f"# The best of {report['trials']} is {trial_text(report)}\n{report['config']}"
 
 
 def check_text(report: Report) -> str:
@@ -146,11 +173,13 @@ def games_report() -> Report:
         listed.append(
             {
                 "name": name,
-                "about": games.package(name).__doc__,
+                "about": games.family_of(game).about,
                 "players": game.players,
                 "actions": len(game.action_names),
                 "bots": bot_names(game),
-                "presets": list(games.tuned_settings(name).get("presets", {}) | presets_for(game.players)),
+                "presets": list(
+                    games.family_of(game).settings.get("presets", {}) | presets_for(game.players)
+                ),
                 "options": {
                     key: {"default": defaults.get(key), "about": each.description}
                     for key, each in options.items()
@@ -174,7 +203,7 @@ def games_text(report: Report) -> str:
 
 
 def bench_text(report: Report) -> str:
-    width = max(len(row["name"]) for row in report["results"])
+    width = max(len(row["name"]) for row in report["results"] or [{"name": ""}])
     lines = [", ".join(f"{key}: {value}" for key, value in report["hardware"].items())]
     for row in report["results"]:
         line = f"{row['name']:{width}}  {short(row['playmill']):>7} {row['unit']:12}"

@@ -10,6 +10,7 @@ import hashlib
 import pickle
 import threading
 from collections.abc import Callable, Iterator
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -19,6 +20,7 @@ import numba
 from numba.misc.appdirs import user_cache_dir
 
 from playmill.engine import elementary, lanes, primitives, vectors
+from playmill.engine.compile_faults import explained
 
 # Without Numba's runtime a loop cannot allocate, and counts no references. Rules inherit these.
 _OPTIONS = {"nogil": True, "_nrt": False, "forceinline": True, "error_model": "numpy"}
@@ -42,11 +44,13 @@ class Kernel:
     def __call__(self, *args: Any) -> Any:
         if self._machine_code is None:
             signature = tuple(map(numba.typeof, args))
-            self._machine_code = _compile(self.loop, signature, self.digest(signature))
+            with explained():
+                self._machine_code = _compile(self.loop, signature, self.digest(signature))
         return self._machine_code(*args)
 
     def digest(self, signature: tuple[Any, ...] = ()) -> str:
-        digest = hashlib.sha256(_BASE + repr(signature).encode())
+        fields = [each.fields for each in signature if isinstance(each, numba.types.BaseNamedTuple)]
+        digest = hashlib.sha256(_BASE + repr([signature, fields, numba.config.BOUNDSCHECK]).encode())
         for part in _describe(self.loop, (), set()):
             digest.update(part)
         return digest.hexdigest()
@@ -93,7 +97,13 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator
             seen.add((value, names))
             for name in names:
                 yield from _describe(vars(value).get(name), names, seen)
+    elif isinstance(value, Enum):
+        yield repr(value).encode()
+    elif isinstance(value, type) and issubclass(value, Enum | tuple):
+        # A class is pickled as its name alone.
+        yield repr([value, getattr(value, "__members__", None), getattr(value, "_fields", None)]).encode()
     elif isinstance(value, tuple):
+        yield repr([len(value), getattr(value, "_fields", None)]).encode()
         for item in value:
             yield from _describe(item, names, seen)
     elif isinstance(value, CodeType):

@@ -1,4 +1,4 @@
-"""The parts that a game is made of. `docs/games.md` shows them at work.
+"""The parts that a game is made of. `docs/own-games.md` shows them at work.
 
 Every function here is marked `register_jitable`, allocates nothing, and takes one state (a NumPy record
 with a `stream` field) and the game's read-only parameters.
@@ -14,6 +14,8 @@ from numpy.typing import DTypeLike
 
 Record = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""
+
+NO_PARAMS = np.zeros(1, [("unused", np.int64)])[0]
 
 NOBODY = -1
 """Who moves once the game has terminated."""
@@ -102,6 +104,11 @@ class Continuous:
     @property
     def bounds(self) -> np.ndarray:
         return np.array([self.low, self.high], np.float32)
+
+    @property
+    def middle_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.bounds
+        return (low + high) / 2, (high - low) / 2
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from playmill.engine.batch import Batch
 from playmill.engine.contract import (
     FEATURES,
+    NO_PARAMS,
     Bot,
     Continuous,
     Discrete,
@@ -35,7 +36,7 @@ class Game:
     options: Settings = field(default_factory=Settings)
     players: int
     state_dtype: np.dtype
-    params: Any
+    params: Any = field(default_factory=lambda: NO_PARAMS)
     """What the rules read and never write: a record, or a named tuple of arrays and numbers."""
     rules: Rules
     actions: Discrete | Continuous
@@ -58,6 +59,10 @@ class Game:
     """Weakest first."""
     view: Callable[[Record, Any, int], dict[str, Any]] | None = None
     """(state, params, seat) → what that seat knows, ready for JSON. Plain Python."""
+    family: Any = field(default=None, init=False)
+    """What `make` made it from."""
+    compiled: ClassVar[bool] = True
+    """Otherwise its states only stand for episodes that run elsewhere, and cannot be copied."""
 
     def __post_init__(self) -> None:
         fields = self.state_dtype.fields
@@ -67,6 +72,14 @@ class Game:
             raise InputError(f"{self.name}: the state may hold numbers only, not Python objects")
         if FEATURES not in self.observations:
             raise InputError(f"{self.name}: a game needs an observation named {FEATURES!r}")
+        if not isinstance(self.actions, Discrete | Continuous) or not self.action_size:
+            raise InputError(f"{self.name}: actions must be Discrete(names) or Continuous(low, high)")
+        if not all(isinstance(name, str) for name in self.action_names) or (
+            len(self._action_ids) != len(self.action_names)
+        ):
+            raise InputError(f"{self.name}: actions need names that differ, in any letter case")
+        if not self.return_range[0] < self.return_range[1]:
+            raise InputError(f"{self.name}: return_range must run from low to high")
 
     def __repr__(self) -> str:
         changed = self.options.model_dump(exclude_defaults=True, exclude=set(self.senses))

@@ -133,6 +133,17 @@ def status_kernel(rules: Rules) -> Kernel:
     return Kernel(status)
 
 
+def endings_kernel(rules: Rules) -> Kernel:
+    player, time_is_up = rules.player, rules.truncated
+
+    def endings(states: Array, params: Record, terminated: Array, truncated: Array) -> None:
+        for game in range(len(states)):
+            terminated[game] = player(states[game], params) == NOBODY
+            truncated[game] = time_is_up(states[game], params)
+
+    return Kernel(endings)
+
+
 def legal_kernel(rules: Rules) -> Kernel:
     mark_legal = rules.legal
 

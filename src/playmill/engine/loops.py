@@ -29,6 +29,7 @@ class Loops:
         self._odds = kernels.odds_kernel(rules.chance) if rules.chance else None
         self._keys = kernels.key_kernel(rules, features)
         self._status = kernels.status_kernel(rules)
+        self._endings = kernels.endings_kernel(rules)
         self._legal = kernels.legal_kernel(rules)
         self._redeal = kernels.redeal_kernel(rules.redeal) if rules.redeal else None
         self._choose = {name: kernels.bot_kernel(bot) for name, bot in game.bots.items()}
@@ -57,6 +58,12 @@ class Loops:
         players, cut_short = np.empty(len(states), np.int64), np.empty(len(states), bool)
         self._status(states, self._game.params, players, cut_short)
         return players, cut_short
+
+    def endings(self, states: Array) -> tuple[Array, Array]:
+        """Whether each has terminated, and whether it has been truncated."""
+        terminated, truncated = np.empty((2, len(states)), bool)
+        self._endings(states, self._game.params, terminated, truncated)
+        return terminated, truncated
 
     def masks(self, states: Array) -> Array:
         masks = np.zeros((len(states), len(self._game.action_names)), bool)

@@ -59,7 +59,9 @@ def fused_of(game: Game) -> Fused:
     def act(pack: Record, params: Record, actions: Array) -> None:
         for lane in range(len(pack.states)):
             if pack.tallies[lane].running:
-                move(pack.states[lane], params, choose(pack, params, lane, actions), pack.rewards)
+                move(
+                    pack.states[lane], params, choose(pack, params, lane, actions, pack.action), pack.rewards
+                )
                 pack.tallies[lane].steps += 1
                 tally(pack, params, lane)
 
@@ -75,19 +77,28 @@ def fused_of(game: Game) -> Fused:
     )
 
 
+def output_scales(game: Game) -> tuple[Array, Array]:
+    """A continuous action is the first, plus the second times a network's output from −1 to 1."""
+    if game.fused or not isinstance(game.actions, Continuous):
+        return np.zeros(game.action_size, np.float32), np.ones(game.action_size, np.float32)
+    return game.actions.middle_and_reach
+
+
 def _chooser(game: Game) -> Callable[..., Any]:
+    middle, reach = map(tuple, output_scales(game))
     legal, space = game.rules.legal, game.actions
     low, high = (tuple(map(np.float32, getattr(space, side, ()))) for side in ("low", "high"))
 
     @register_jitable
-    def within_bounds(pack: Record, params: Record, lane: int, actions: Array) -> Array:
-        action = pack.action
+    def within_bounds(pack: Record, params: Record, lane: int, actions: Array, action: Array) -> Array:
         for row in range(len(action)):
-            action[row] = clamp(actions[row * len(pack.states) + lane], low[row], high[row])
+            action[row] = clamp(
+                middle[row] + reach[row] * actions[row * len(pack.states) + lane], low[row], high[row]
+            )
         return action
 
     @register_jitable
-    def highest_legal(pack: Record, params: Record, lane: int, actions: Array) -> int:
+    def highest_legal(pack: Record, params: Record, lane: int, actions: Array, _: Array) -> int:
         for row in range(len(pack.mask)):
             pack.mask[row] = False
         legal(pack.states[lane], params, pack.mask)

@@ -21,7 +21,7 @@ from playmill.engine.threads import run_all
 Array = np.ndarray
 _FREE, _RETIRED = -1, -2
 _LANE = np.dtype([("trial", np.int64), ("steps", np.int64)], align=True)
-_WATCHED_TRIALS, _SAMPLES, _STEPS_PER_SAMPLE = 4, 128, 16
+WATCHED_TRIALS, _SAMPLES, STEPS_PER_SAMPLE = 4, 128, 16
 _MAX_GPU_WORKERS, _MAX_GPU_MEMORY = 2**16, 2**30
 
 
@@ -60,7 +60,7 @@ class Evaluator:
         self._fixed = device.put((game.params, self._layout))
         rules = fused.start, fused.sense, fused.act, fused.running, fused.report
         self._kernel = _kernel(*rules, fused.pack(self._lanes))
-        self._samples = device.zeros((_WATCHED_TRIALS, _SAMPLES, shape[0]), self._number)
+        self._samples = device.zeros((WATCHED_TRIALS, _SAMPLES, shape[0]), self._number)
         self._desks: list[Desks] = []
 
     def inputs_seen(self) -> Array:
@@ -110,9 +110,9 @@ class Evaluator:
 def _watch(lanes: Array, inputs: Array, samples: Array) -> None:
     for index in range(len(lanes)):
         lane = lanes[index]
-        if 0 <= lane.trial < _WATCHED_TRIALS:
-            if lane.steps % _STEPS_PER_SAMPLE == 0:
-                sample = samples[lane.trial, lane.steps // _STEPS_PER_SAMPLE % _SAMPLES]
+        if 0 <= lane.trial < WATCHED_TRIALS:
+            if lane.steps % STEPS_PER_SAMPLE == 0:
+                sample = samples[lane.trial, lane.steps // STEPS_PER_SAMPLE % _SAMPLES]
                 for row in range(len(sample)):
                     sample[row] = inputs[row * len(lanes) + index]
             lane.steps += 1

@@ -9,8 +9,6 @@ from playmill.engine.contract import Record
 from playmill.engine.primitives import count_bits, nth_bit
 from playmill.engine.streams import random_below
 
-NO_PARAMS = np.zeros(1, [("unused", np.int64)])[0]
-
 
 @register_jitable
 def undealt(state: Record, size: int) -> int:

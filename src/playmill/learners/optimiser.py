@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 _MOMENTUM, _SQUARE_MOMENTUM, _EPSILON = 0.9, 0.99, 1e-8
+_WIDE = 128
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
@@ -24,7 +25,10 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, parameters: Iterable[Tensor], muon: Sequence[Tensor] = ()) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], muon: Sequence[Tensor] = (), halved: bool = False
+    ) -> None:
+        """With `halved`, wide matrices are orthogonalised in bfloat16."""
         self._parameters = [*muon, *(p for p in parameters if not any(p is matrix for matrix in muon))]
         sizes = [parameter.numel() for parameter in self._parameters]
         self.weights = torch.cat([parameter.detach().flatten() for parameter in self._parameters])
@@ -40,7 +44,9 @@ class Optimiser:
         )
         self._matrices = [part if len(part) <= part.shape[1] else part.T for part in parts]
         largest = [max((matrix.shape[axis] for matrix in self._matrices), default=0) for axis in range(2)]
-        self._padded = self.weights.new_zeros(len(muon), *largest)
+        self._padded = self.weights.new_zeros(
+            len(muon), *largest, dtype=torch.bfloat16 if halved and largest[0] >= _WIDE else None
+        )
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors: copy into them to restore."""

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from playmill.errors import PlaymillError
+from playmill.extras import library
 from playmill.live.desktop import Window
-from playmill.live.extra import library
 from playmill.live.profile import CaptureSettings, Region
 
 Array = np.ndarray
@@ -57,7 +57,7 @@ class MssCapture:
     """mss always gives a picture, so a freeze shows only in its contents."""
 
     def __init__(self) -> None:
-        self._mss = library("mss")
+        self._mss = library("mss", "live")
         self._screen: Any = None
         self._newest: Picture | None = None
 
@@ -81,7 +81,7 @@ class WindowsCapture:
     """Frames come on the library's thread, and only when the window changes."""
 
     def __init__(self) -> None:
-        self._library = library("windows_capture")
+        self._library = library("windows_capture", "live")
         self._control: Any = None
         self._newest: Picture | None = None
         self._closed = False

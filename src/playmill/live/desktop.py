@@ -9,7 +9,7 @@ from ctypes import wintypes
 from typing import Any, NamedTuple, Protocol
 
 from playmill.errors import InputError, PlaymillError
-from playmill.live.extra import library
+from playmill.extras import library
 
 
 class Window(NamedTuple):
@@ -96,9 +96,9 @@ class X11Desktop:
     _DEPTH = 3
 
     def __init__(self, title: str, hotkeys: Sequence[str]) -> None:
-        self._x, errors = library("Xlib.X"), library("Xlib.error")
+        self._x, errors = library("Xlib.X", "live"), library("Xlib.error", "live")
         try:
-            self.display = library("Xlib.display").Display()
+            self.display = library("Xlib.display", "live").Display()
         except (errors.DisplayError, OSError, OverflowError) as error:
             raise InputError(f"live games need Windows, or an X11 display: {error}") from None
         # A window can vanish between any two requests.
@@ -114,7 +114,7 @@ class X11Desktop:
             )
 
     def key_code(self, name: str) -> int:
-        symbol = library("Xlib.XK").string_to_keysym(name)
+        symbol = library("Xlib.XK", "live").string_to_keysym(name)
         if not symbol or not (code := self.display.keysym_to_keycode(symbol)):
             raise InputError(f"X11 has no key named {name!r}; names are like Escape, Return, Down and r")
         return code

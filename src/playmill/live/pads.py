@@ -6,8 +6,8 @@ import time
 from typing import NamedTuple, Protocol
 
 from playmill.errors import InputError, PlaymillError
+from playmill.extras import library
 from playmill.live.desktop import X11Desktop
-from playmill.live.extra import library
 from playmill.live.profile import Profile
 
 _XUSB = {
@@ -53,7 +53,7 @@ class VirtualPad:
         # Importing connects to the driver; and creating can fail once, and then work.
         for attempt in range(1, _CREATION_TRIES + 1):
             try:
-                vgamepad = library("vgamepad")
+                vgamepad = library("vgamepad", "live")
                 self._pad, self._buttons = vgamepad.VX360Gamepad(), vgamepad.XUSB_BUTTON
                 return
             except (RuntimeError, OSError) as error:
@@ -81,7 +81,7 @@ class X11Pad:
     def __init__(self, profile: Profile) -> None:
         self._desktop = X11Desktop(profile.window, ())
         self._reach = profile.pad.reach
-        self._x = library("Xlib.X")
+        self._x = library("Xlib.X", "live")
         for button in {each.press for each in profile.presses} - profile.pad.keys.keys():
             raise InputError(f"pad.keys: the recovery ladder presses {button}, and no key stands for it")
         self._codes: dict[str, int] = {

@@ -34,7 +34,7 @@ def device_for(config: RunConfig) -> Device:
         )
     if config.device != "auto":
         return device_named(config.device)
-    if gpu.why_no_gpu() or not _is_large(config):
+    if not config.true_game.compiled or gpu.why_no_gpu() or not _is_large(config):
         return CPU
     device = gpu.the_gpu()
     if fault := quick_check(device, config.practice_game):

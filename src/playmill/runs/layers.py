@@ -10,23 +10,32 @@ from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.dreamer.agent import DreamerAgent
 from playmill.agents.loading import load
 from playmill.agents.network_agent import NetworkAgent
+from playmill.arena.game_check import check_game
 from playmill.engine.game import Game
 from playmill.engine.streams import checked_seed
 from playmill.engine.threads import available_cores
 from playmill.errors import InputError, unknown
+from playmill.files import Source
 from playmill.layering import Layer, nested, read_toml, stack
 from playmill.learners.dreamer.settings import presets_for
 from playmill.runs.config import LEARNERS, RunConfig
+from playmill.runs.torchrun import processes_here
+from playmill.runs.usual_settings import usual_settings
 
 # The noise that suits a new network would undo a trained one.
 _GENTLE_MUTATION = 0.2
 
 
-def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapping[str, Any]) -> RunConfig:
+def configure(
+    game: Game | Source, preset: str | None, file: Path | None, own: Mapping[str, Any]
+) -> RunConfig:
     game = games.as_game(game)
-    if game.rules != games.make(game.name).rules:
-        raise InputError(f"only built-in games can be trained, and this {game.name} has other rules")
-    tuned = games.tuned_settings(game.name)
+    family, built_in = games.family_of(game), game.name in games.names()
+    if built_in and game.rules != games.make(game.name).rules:
+        raise InputError(f"this {game.name} has other rules than the built-in one, so it needs another name")
+    if family.sources:
+        check_game(game)
+    tuned = stack({} if built_in else usual_settings(game), dict(family.settings))
     presets, by_learner = tuned.pop("presets", {}) | presets_for(game.players), tuned.pop("with", {})
     if preset is not None and preset not in presets:
         raise unknown(f"{game.name} preset", preset, presets)
@@ -35,7 +44,7 @@ def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapp
     if not isinstance(chosen["game"], dict) or chosen["game"].get("name", game.name) != game.name:
         raise InputError(f"game: these settings are for {chosen['game']!r:.80}, not for {game.name}")
     learner = _learner(chosen, tuned)
-    fresh = {"seed": checked_seed(None), "threads": available_cores()}
+    fresh = {"seed": checked_seed(None), "threads": max(1, available_cores() // processes_here())}
     below = stack(fresh, tuned, by_learner.get(learner, {}))
     # A rule that the user chose also holds while training.
     below["practice"] = {
@@ -44,6 +53,8 @@ def configure(game: Game | str, preset: str | None, file: Path | None, own: Mapp
     if isinstance(chosen.get("init"), str):
         below = stack(below, _brought_by(chosen["init"], learner, game))
     config = _parsed(stack(below, chosen, {"game": {"name": game.name}}), game, file)
+    if family.sources:
+        check_game(config.true_game)
     return config.model_copy(update={"game": {"name": game.name, **config.true_game.options.plain()}})
 
 

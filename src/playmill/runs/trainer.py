@@ -1,5 +1,7 @@
 """A learner, joined to the games that it trains on."""
 
+from typing import Any
+
 from playmill.agents.agent import Agent
 from playmill.agents.dense_agent import DenseAgent
 from playmill.agents.loading import load
@@ -7,14 +9,18 @@ from playmill.arena.evaluation import evaluate
 from playmill.engine.batch import Batch
 from playmill.engine.contract import TRAINING_ONLY
 from playmill.engine.device import CPU, Device
+from playmill.engine.game import Game
 from playmill.learners.cfr.learner import DeepCFR
+from playmill.learners.cluster import Cluster
 from playmill.learners.dreamer.learner import Dreamer
 from playmill.learners.dreamer.settings import DreamerSettings
 from playmill.learners.dreamer.worlds import GameWorld
 from playmill.learners.evolve.learner import Evolution
 from playmill.learners.learner import Metrics, timed
 from playmill.learners.ppo.learner import PPO
+from playmill.learners.team import ALONE, Team
 from playmill.runs.config import RunConfig
+from playmill.runs.process import training_process
 from playmill.runs.training import Training
 
 _CHARTED = (
@@ -35,23 +41,25 @@ _RANKED = ("clean_lap_rate", "score", "return")
 class Trainer(Training):
     config: RunConfig
 
-    def __init__(self, config: RunConfig, device: Device = CPU) -> None:
-        self.config, self.device, game = config, device, config.true_game
+    def __init__(
+        self, config: RunConfig, device: Device = CPU, cluster: Cluster | None = None, team: Team = ALONE
+    ) -> None:
+        self.config, self.device, self._cluster, game = config, device, cluster, config.true_game
         self._playing: list[Batch | DeepCFR] = []
         """All that a curriculum must tell of its changes."""
         if config.learner == "cfr":
-            self.learner = DeepCFR(game, config.cfr, config.seed, config.threads, device)
+            self.learner = DeepCFR(game, config.cfr, config.seed, config.threads, device, cluster)
             self.learner.adjust(config.practice_game)
             self._playing.append(self.learner)
         elif config.learner == "evolve":
             self.learner = Evolution(
-                game, config.practice_game, config.evolve, config.seed, config.threads, device
+                game, config.practice_game, config.evolve, config.seed, config.threads, device, cluster
             )
         elif config.learner == "dreamer":
             self._world = GameWorld(game, config.practice_game, config.dreamer)
             self.learner = Dreamer(self._world, config.dreamer, config.seed, config.threads, device)
         else:
-            self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads, device)
+            self.learner = PPO(game, self._new_batch, config.ppo, config.seed, config.threads, device, team)
 
     def _new_batch(self, size: int, seed: int) -> Batch:
         game = self.config.practice_game
@@ -72,8 +80,18 @@ class Trainer(Training):
             Trainer(config.model_copy(update={config.learner: settings.tiny()}), self.device).learner.iterate(
                 0
             )
+        if self._cluster:
+            self._warm_workers(self._cluster)
         if config.evaluation.quick_games:
             self._strength(games=1)
+
+    def _warm_workers(self, cluster: Cluster) -> None:
+        """Each imports and compiles for seconds, so no worker takes a second job before all have one."""
+        config = self.config.model_copy(update={"threads": 1})
+        for each in cluster.start(
+            _warm, config.true_game, range(cluster.workers), config.stored(), config.inputs
+        ):
+            each.result()
 
     def iterate(self, progress: float) -> Metrics:
         if self.config.curriculum.start:
@@ -114,3 +132,8 @@ class Trainer(Training):
         assert isinstance(agent, Agent)
         result = evaluate(agent, self.config.quick_opponent, games, seed=self.learner.steps)
         return {f"eval/{key}": result[key] for key in _CHARTED if result.get(key) is not None}
+
+
+def _warm(game: Game, _: int, settings: dict[str, Any], files: dict[str, bytes]) -> None:
+    with training_process():
+        Trainer(RunConfig.parse(settings, context=files)).warm_up()

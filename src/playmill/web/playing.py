@@ -40,7 +40,7 @@ class _Move(Settings):
 
 
 def play(
-    game: Game | str,
+    game: Game | Source,
     against: Agent | Source | Sequence[Agent | Source] = (),
     *,
     settings: Mapping[str, Any] | None = None,
@@ -52,7 +52,7 @@ def play(
 ) -> None:
     """Play `game` until Ctrl-C. `seed` fixes the deals, and `settings` changes the game's options."""
     named = [against] if isinstance(against, Agent | str | os.PathLike) else list(against)
-    game = game if isinstance(game, Game) else game_of(*named, named=game)
+    game = games.as_game(game) if isinstance(game, Game) else game_of(*named, named=game)
     with training_process():
         app = play_app(games.with_settings(game, settings), named, seed)
         run_server("play", app, host, port, token, browser)

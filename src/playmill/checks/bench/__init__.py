@@ -6,7 +6,19 @@ from typing import Any
 
 from llvmlite.binding import get_host_cpu_name
 
-from playmill.checks.bench import cfr, dreamer, engine, pages, ppo, racing, start, traversal
+from playmill.checks.bench import (
+    cfr,
+    cluster,
+    dreamer,
+    engine,
+    gym,
+    own,
+    pages,
+    ppo,
+    racing,
+    start,
+    traversal,
+)
 from playmill.checks.bench.measure import BenchSettings, installed
 from playmill.engine.device import device_named
 from playmill.engine.threads import available_cores
@@ -24,6 +36,9 @@ SUITES = {
     "racing": racing,
     "dreamer": dreamer,
     "pages": pages,
+    "own": own,
+    "gym": gym,
+    "cluster": cluster,
 }
 GPU_SUITES = {
     "engine": engine.gpu_rows,
@@ -55,7 +70,7 @@ def run_benchmarks(
     return {
         "hardware": _hardware() | {"device": used.description},
         "results": results,
-        "notes": [hint] if missing else [],
+        "notes": [hint] * bool(missing) + ["Nothing could be measured here."] * (not results),
     }
 
 

@@ -32,12 +32,18 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
     peer = _gymnasium_steps(actions, settings) if settings.peers and installed("gymnasium") else None
     ours = _batch_steps(cartpole, actions, 1, settings)
     yield row(f"CartPole, batch.step of {games:,}, 1 core", "steps/s", ours, peer, "Gymnasium vector")
-    name, leduc = f"Leduc, batch.step of {games:,}, 1 core", make("leduc")
-    ours = _batch_steps(leduc, _random_actions(leduc, games), 1, settings)
-    peers = {"pgx": ("Pgx", _pgx_steps), "pyspiel": ("OpenSpiel", _open_spiel_steps)}
+    yield from beside_peers("Leduc", make("leduc"), "leduc_holdem", "leduc_poker", settings)
+
+
+def beside_peers(
+    title: str, game: Game, in_pgx: str, in_open_spiel: str, settings: BenchSettings
+) -> Iterator[Row]:
+    name = f"{title}, batch.step of {settings.games:,}, 1 core"
+    ours = _batch_steps(game, _random_actions(game, settings.games), 1, settings)
+    peers = {"pgx": ("Pgx", _pgx_steps, in_pgx), "pyspiel": ("OpenSpiel", _open_spiel_steps, in_open_spiel)}
     present = [peer for module, peer in peers.items() if settings.peers and installed(module)]
-    for peer_name, measure in present:
-        yield row(name, "steps/s", ours, on_one_core(measure, settings), peer_name)
+    for peer_name, measure, theirs in present:
+        yield row(name, "steps/s", ours, on_one_core(measure, theirs, settings), peer_name)
     if not present:
         yield row(name, "steps/s", ours)
 
@@ -107,13 +113,13 @@ def _gymnasium_steps(actions: np.ndarray, settings: BenchSettings) -> float:
     return rate(lambda: _replay(peer.step, actions), settings.seconds, lambda: peer.reset(seed=0))
 
 
-def _pgx_steps(settings: BenchSettings) -> float:
+def _pgx_steps(name: str, settings: BenchSettings) -> float:
     """Like ours, with restarts and observations, and with its random moves chosen beforehand."""
     import jax
     import pgx
     from pgx.experimental import act_randomly, auto_reset
 
-    env = pgx.make("leduc_holdem")
+    env = pgx.make(name)
     step, choose = jax.jit(jax.vmap(auto_reset(env.step, env.init))), jax.jit(act_randomly)
     keys = list(jax.random.split(jax.random.PRNGKey(0), (_PEER_STEPS + 1, settings.games)))
     state = first = jax.jit(jax.vmap(env.init))(keys.pop())
@@ -132,10 +138,12 @@ def _pgx_steps(settings: BenchSettings) -> float:
     return rate(replay, settings.seconds)
 
 
-def _open_spiel_steps(settings: BenchSettings) -> float:
+def _open_spiel_steps(name: str, settings: BenchSettings) -> float:
     import pyspiel
 
-    game, chance = pyspiel.load_game("leduc_poker"), random.Random(0)
+    game, chance = pyspiel.load_game(name), random.Random(0)
+
+    hides = game.get_type().provides_information_state_tensor
 
     def play() -> int:
         steps = 0
@@ -143,7 +151,7 @@ def _open_spiel_steps(settings: BenchSettings) -> float:
             state = game.new_initial_state()
             while not state.is_terminal():
                 if not state.is_chance_node():
-                    state.information_state_tensor()
+                    state.information_state_tensor() if hides else state.observation_tensor()
                     steps += 1
                 state.apply_action(chance.choice(state.legal_actions()))
         return steps

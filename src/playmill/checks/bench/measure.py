@@ -41,6 +41,12 @@ class BenchSettings(Settings):
     precision: Precision = "auto"
     presets: list[Literal["cpu", "lean", "full"]] = ["lean", "cpu", "full"]
     """For the `dreamer` suite."""
+    examples: str = "examples"
+    """For the `own` suite: that folder of the clone."""
+    agent: str | None = None
+    """And a Connect Four agent, to play OpenSpiel's search."""
+    environments: list[str] = ["CartPole-v1", "Acrobot-v1", "Pendulum-v1"]
+    """For the `gym` suite."""
     dreamer: dict[str, Any] = {}
     """Settings to change in each of those."""
 

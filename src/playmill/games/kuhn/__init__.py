@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from playmill.engine.contract import CHANCE, FEATURES, NOBODY, Chance, Discrete, Observation, Record, Rules
 from playmill.engine.game import Game
-from playmill.games.small_deck import NO_PARAMS, card_name, deal_again, deal_odds, pay
+from playmill.games.small_deck import card_name, deal_again, deal_odds, pay
 from playmill.settings import Settings
 
 CARDS, ACTIONS = ("J", "Q", "K"), ("pass", "bet")
@@ -100,7 +100,6 @@ def define(options: Options) -> Game:
         options=options,
         players=2,
         state_dtype=STATE,
-        params=NO_PARAMS,
         rules=Rules(reset=reset, player=player, step=step, chance=Chance(DECK, odds), redeal=redeal, key=key),
         actions=Discrete(ACTIONS),
         observations={FEATURES: Observation(observe, (_FEATURES,))},

@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from playmill.engine.contract import CHANCE, FEATURES, NOBODY, Chance, Discrete, Observation, Record, Rules
 from playmill.engine.game import Game
 from playmill.engine.primitives import SPREAD, spread_bits
-from playmill.games.small_deck import NO_PARAMS, card_name, deal_again, deal_odds, pay
+from playmill.games.small_deck import card_name, deal_again, deal_odds, pay
 from playmill.settings import Settings
 
 CARDS, ACTIONS = ("Js", "Jh", "Qs", "Qh", "Ks", "Kh"), ("fold", "call", "raise")
@@ -141,7 +141,6 @@ def define(options: Options) -> Game:
         options=options,
         players=2,
         state_dtype=STATE,
-        params=NO_PARAMS,
         rules=RULES,
         actions=Discrete(ACTIONS),
         observations={FEATURES: Observation(observe, (2 * SPREAD,))},

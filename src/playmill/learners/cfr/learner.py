@@ -7,19 +7,19 @@ import numpy as np
 import torch
 
 from playmill.agents.agent import Agent
-from playmill.agents.inference import Inference
 from playmill.agents.network import Network, Sizes
 from playmill.agents.network_agent import NetworkAgent
 from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
-from playmill.engine.threads import split
 from playmill.errors import InputError
 from playmill.files import Arrays
 from playmill.learners.cfr.baseline import BaselineRegrets
 from playmill.learners.cfr.fitting import Fitter, RegretFitter, StrategyFitter
 from playmill.learners.cfr.log import COUNTS, Log
 from playmill.learners.cfr.settings import CFRSettings
-from playmill.learners.cfr.traverser import MAX_LOG_BYTES, Traverser
+from playmill.learners.cfr.shards import Shards
+from playmill.learners.cfr.traverser import Batches
+from playmill.learners.cluster import Cluster
 from playmill.learners.learner import (
     Live,
     Metrics,
@@ -41,8 +41,16 @@ _GPU_THREADS = 4
 
 class DeepCFR:
     def __init__(
-        self, game: Game, settings: CFRSettings, seed: int, threads: int, device: Device = CPU
+        self,
+        game: Game,
+        settings: CFRSettings,
+        seed: int,
+        threads: int,
+        device: Device = CPU,
+        cluster: Cluster | None = None,
     ) -> None:
+        if not game.action_names:
+            raise InputError(f"Deep CFR needs discrete actions, and those of {game.name} are continuous")
         if game.players != 2:
             raise InputError(f"Deep CFR needs two players, and {game.name} has {game.players}")
         settings.require_room(game)
@@ -67,9 +75,7 @@ class DeepCFR:
                 weights.fill_(_FIRST_REGRET)
         # While one thread waits for a GPU's answer, another traverses.
         threads = min(max(threads, 2), _GPU_THREADS) if device.queued else threads
-        self._shards = split(settings.traversals, min(threads, settings.traversals))
-        room = MAX_LOG_BYTES // len(self._shards)
-        self._traversers = [Traverser(game, settings.plan, settings.width, room) for _ in self._shards]
+        self._shards = Shards(game, settings, threads, cluster)
 
     @property
     def steps(self) -> int:
@@ -82,15 +88,13 @@ class DeepCFR:
     def adjust(self, game: Game) -> None:
         """Go on with `game`, which differs only in `adjustable` options."""
         self.game = game
-        for traverser in self._traversers:
-            traverser.game = game
 
     def iterate(self, progress: float) -> Metrics:
         # The seats take turns to traverse, so two iterations make one round of CFR.
         rounds_done, seat = divmod(int(self._iterations), 2)
         seed, metrics = seed_for(self._seed, _ITERATION, int(self._iterations)), Metrics()
         with timed(metrics, "traverse"):
-            logs = self._traverse(seed, seat)
+            logs, batches = self._shards.traverse(self.game, self.advantage.network, seed, seat)
         with timed(metrics, "fit"):
             parts = self.advantage, self.strategy
             jobs = [
@@ -103,16 +107,9 @@ class DeepCFR:
                 metrics |= learnt
         self._iterations += 1
         self._nodes += sum(len(log.nodes) for log in logs)
-        return metrics | self._statistics(logs)
+        return metrics | self._statistics(logs, batches)
 
-    def _traverse(self, seed: int, seat: int) -> list[Log]:
-        regrets = Inference(self.advantage.network, self._settings.precision)
-        indices = 2 * np.arange(self._settings.traversals) + seat
-        shards = zip(self._traversers, self._shards, strict=True)
-        return side_by_side([partial(each.run, regrets, seed, indices[rows]) for each, rows in shards])
-
-    def _statistics(self, logs: Sequence[Log]) -> Metrics:
-        batches = [traverser.batches for traverser in self._traversers]
+    def _statistics(self, logs: Sequence[Log], batches: Sequence[Batches]) -> Metrics:
         counts = {
             f"traversal/{name}": sum(int(log.traversals[name].sum()) for log in logs) for name in COUNTS
         }

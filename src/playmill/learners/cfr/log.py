@@ -1,7 +1,7 @@
 """What traversals are asked to do, and the record of every decision that they meet."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +108,27 @@ class Log(NamedTuple):
         out = np.zeros((len(rows), choices), np.float32)
         _fill_policies(self.nodes, self.actions, self.odds, rows, out)
         return out
+
+
+def joined(logs: Sequence[Log]) -> Log:
+    """A copy of them all, as one."""
+    # As bytes, since NumPy would not copy a record's padding.
+    columns = zip(*logs, strict=True)
+    whole = Log(
+        *(np.concatenate([each.view(np.uint8) for each in parts]).view(parts[0].dtype) for parts in columns)
+    )
+    traversals = nodes = edges = 0
+    for log in logs:
+        own = whole.nodes[nodes : nodes + len(log.nodes)]
+        own["traversal"] += traversals
+        own["first"] += edges
+        own["parent"][own["parent"] != NONE] += nodes
+        traversals, nodes, edges = (
+            traversals + len(log.traversals),
+            nodes + len(own),
+            edges + len(log.actions),
+        )
+    return whole
 
 
 @Kernel

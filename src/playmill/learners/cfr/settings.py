@@ -84,6 +84,8 @@ class CFRSettings(Settings):
     """External or outcome sampling, or self-play with a learnt baseline."""
     traversals: int = Field(4096, ge=2, le=2**22)
     """In an iteration. The seats take turns as the traverser, an iteration each."""
+    shards: int | None = Field(None, ge=1, le=4096)
+    """Parts that they are cut into, and so the most workers of a cluster. By default, one for each thread."""
     width: int = Field(1024, ge=1, le=2**16)
     """Traversals in progress on each thread, and so the largest batch."""
     max_depth: int = Field(100_000, ge=1, le=MAX_NODES)

@@ -101,5 +101,7 @@ class Traverser:
             if asked == OUT_OF_ROOM:
                 return None
             outputs = self.batches.answer(regrets, self._features[:asked])
-        used = desk.cursor["nodes"][0]
-        return log._replace(nodes=log.nodes[:used], states=log.states[:used])
+        nodes, edges = desk.cursor["nodes"][0], desk.cursor["edges"][0]
+        return Log(
+            log.traversals, log.nodes[:nodes], log.states[:nodes], *(each[:edges] for each in self._edges)
+        )

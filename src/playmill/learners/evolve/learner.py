@@ -8,13 +8,15 @@ from playmill.engine.contract import FEATURES
 from playmill.engine.device import CPU, Device
 from playmill.engine.game import Game
 from playmill.engine.plain_pack import fused_of
-from playmill.engine.population import Evaluator, trials_of
+from playmill.engine.population import trials_of
 from playmill.errors import InputError
 from playmill.files import Arrays, as_arrays
+from playmill.learners.cluster import Cluster
 from playmill.learners.evolve.fitness import Fitness
 from playmill.learners.evolve.genes import Genes
 from playmill.learners.evolve.genetic import Genetic
 from playmill.learners.evolve.settings import EvolveSettings
+from playmill.learners.evolve.sharded import evaluator_for
 from playmill.learners.evolve.strategy import Strategy
 from playmill.learners.evolve.winners import Winners
 from playmill.learners.learner import (
@@ -41,6 +43,7 @@ class Evolution:
         seed: int,
         threads: int,
         device: Device = CPU,
+        cluster: Cluster | None = None,
     ) -> None:
         """It trains and tests on `practice`, and its agents play `game`."""
         self._game, self._settings, self._seed, self._fused = game, settings, seed, fused_of(practice)
@@ -51,10 +54,10 @@ class Evolution:
         require_bytes(settings.population * each, "evolve.population and the network")
         self._method: Strategy | Genetic = (Strategy if settings.method == "es" else Genetic)(genes, settings)
         self._device, self._fitness = device, Fitness(self._fused, settings.rewards)
-        self._evaluator = Evaluator(practice, self._shape, threads, device)
+        self._evaluator = evaluator_for(practice, self._shape, threads, device, cluster)
         self._genomes = device.zeros((settings.population, genes.count), np.float32)
         # Tests are a few long episodes, which the CPU drives sooner, to the same bits.
-        tester = Evaluator(practice, self._shape, threads)
+        tester = evaluator_for(practice, self._shape, threads, CPU, cluster)
         self._winners = Winners(
             tester, self._fitness, genes.new(), settings.test_tries, seed_for(seed, _TEST, 0)
         )

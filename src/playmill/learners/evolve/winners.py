@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from playmill.engine.population import Evaluator, trials_of
+from playmill.engine.population import trials_of
 from playmill.files import Arrays
 from playmill.learners.evolve.fitness import Fitness
+from playmill.learners.evolve.sharded import Evaluates
 
 Array = np.ndarray
 FITTEST = "agent"
@@ -12,7 +13,7 @@ _FIRST_TRIES = 16
 
 
 class Winners:
-    def __init__(self, evaluator: Evaluator, fitness: Fitness, first: Array, tries: int, seed: int) -> None:
+    def __init__(self, evaluator: Evaluates, fitness: Fitness, first: Array, tries: int, seed: int) -> None:
         self._evaluator, self._fitness, self._seed, fused = evaluator, fitness, seed, evaluator.fused
         self.names = [FITTEST, *fused.records]
         self.columns = [0, *map(fused.metrics.index, fused.records.values())]

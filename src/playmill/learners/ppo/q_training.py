@@ -16,6 +16,7 @@ from playmill.learners.optimiser import Optimiser
 from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.returns import fill_distribution_targets
+from playmill.learners.team import Team
 
 _MONITORED_STATES = 128
 
@@ -35,20 +36,22 @@ class QTraining:
         rollouts: Sequence[Rollout],
         settings: PPOSettings,
         return_range: tuple[float, float],
+        team: Team,
     ) -> None:
         self.head, self._network, self._rollouts, self._settings = head, network, rollouts, settings.q
         self._device = device = rollouts[0].device
         self.optimiser = Optimiser(head.parameters())
         self.monitor = Monitor(settings.monitor, return_range, device.name)
         sizes = [rollout.q_games.stop - rollout.q_games.start for rollout in rollouts]
-        steps = max(1, min(sum(sizes) * settings.horizon // settings.q.minibatch, *sizes))
+        self._team, all_sizes = team, team.gather(sizes)
+        steps = max(1, min(sum(all_sizes) * settings.horizon // settings.q.minibatch, *all_sizes))
         # Each step takes whole trajectories, since a target is worked out from the later ones.
         self._parts = list(zip(*(split(size, steps) for size in sizes), strict=True))
         self._states = settings.horizon * (self._parts[-1][0].stop - self._parts[-1][0].start)
         self._monitored = torch.zeros(
             min(self._states, _MONITORED_STATES), dtype=torch.int64, device=device.name
         )
-        self._run = device.replayed(self._steps)
+        self._run = self._steps if team.size > 1 else device.replayed(self._steps)
 
     def learn(self, generator: torch.Generator) -> Metrics:
         self._monitored.copy_(torch.randperm(self._states, generator=generator)[:_MONITORED_STATES])
@@ -59,7 +62,7 @@ class QTraining:
             fits = side_by_side(
                 [partial(self._fit, *each) for each in zip(self._rollouts, parts, strict=True)]
             )
-            gradient = torch.stack([fit.gradient for fit in fits]).mean(0)
+            gradient = self._team.sum(torch.stack([fit.gradient for fit in fits]).mean(0) / self._team.size)
             self.optimiser.apply(gradient, self._settings.learning_rate, max_norm=1.0)
         self._compare(fits[0])
         return fits[0].loss

@@ -37,10 +37,8 @@ class Rollout:
         sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
         self._sparring_seats = device.put(np.arange(sparring) % seats)
         habits = [by_pattern(each, names, "ppo.sparring.habits") for each in settings.sparring.habits]
-        partners = np.arange(sparring) * (len(habits) + 1) // max(sparring, 1)
-        self._past_games = int((partners == 0).sum())
-        self._habits = device.put(np.array(habits, np.float32)[partners[self._past_games :] - 1])
-        """For each sparring game after those of the past self."""
+        partners = np.array([np.zeros(len(names) or 1), *habits], np.float32)
+        self._habits = device.put(partners[np.arange(sparring) * len(partners) // max(sparring, 1)])
         nothing = device.zeros((games, 0), np.float32)
         self._hidden, self._surprise = (environment.extras.get(name, nothing) for name in (HIDDEN, SURPRISE))
         self._final_hidden = environment.final_extras.get(HIDDEN, nothing)
@@ -80,8 +78,11 @@ class Rollout:
 
     def restore(self, state: Arrays) -> None:
         self.device.fill(self._streams, state["streams"].view(STREAM))
-        self.device.fill(self._running, state["running"])
         self.environment.restore(state["games"].ravel())
+        # An environment that cannot be saved starts its episodes again.
+        self.device.fill(
+            self._running, state["running"] * np.array_equal(self.state()["games"], state["games"])
+        )
 
     def finished(self) -> np.ndarray:
         """Each seat's return, then the length, of each episode that ended without random moves."""
@@ -126,14 +127,14 @@ class Rollout:
         return self.environment.players[: len(self._sparring_seats)] == self._sparring_seats
 
     def _hand_over(self, past_self: Network, logits: DeviceArray, time: int) -> None:
-        """Let each partner choose where it is to move. Its decisions are not trained on."""
-        device, to_move, past = self.device, self._partner_to_move(), self._past_games
-        if (rows := device.rows_where(to_move[:past])) is not None:
-            seen = torch.as_tensor(self.environment.observations[:past][rows])
+        """Let the past self choose where it is to move. Its decisions are not trained on."""
+        device, to_move = self.device, self._partner_to_move()
+        if (rows := device.rows_where(to_move)) is not None:
+            seen = torch.as_tensor(self.environment.observations[: len(to_move)][rows])
             theirs = device.of_tensor(past_self.logits(past_self.encode(seen)))
-            logits[:past][rows] = device.xp.where(to_move[:past][rows][:, None], theirs, logits[:past][rows])
-        if len(self._habits):
-            logits[past : len(to_move)] += self._habits * to_move[past:, None]
+            theirs = theirs * self._settings.sparring.sharpness + self._habits[rows]
+            ours = logits[: len(to_move)]
+            ours[rows] = device.xp.where(to_move[rows][:, None], theirs, ours[rows])
         self.on_policy[time, : len(to_move)] &= ~to_move
 
     def _step(self, network: Network, logits: DeviceArray, time: int) -> None:

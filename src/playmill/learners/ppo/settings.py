@@ -22,9 +22,11 @@ class SparringSettings(Settings):
     """The share of games against the past self."""
     frozen_at: float = Field(0.1, ge=0, le=1)
     """The share of the budget at which that copy of the network is made, and sparring starts."""
+    sharpness: float = Field(1.0, gt=0, le=100)
+    """Multiplies its logits. Over 1, it blunders less."""
     habits: tuple[dict[str, float], ...] = Field((), max_length=64)
-    """Further partners, which share those games evenly with the past self. Each is the present self, with
-    amounts added to the logits of actions, by a pattern of their names."""
+    """Further partners, which share those games evenly with it. Each is the past self with amounts added to
+    the logits of actions, by a pattern of their names."""
 
 
 class QSettings(Settings):
@@ -91,10 +93,13 @@ class PPOSettings(Settings):
         q = self.q.model_copy(update={"every": 1})
         return self.model_copy(update={"games": 1, "horizon": 2, "epochs": 1, "q": q})
 
+    @property
+    def halved(self) -> bool:
+        return has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
+
     def passes(self) -> torch.autocast:
         """Within this, the calling thread runs networks in the chosen precision."""
-        halved = has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
-        return torch.autocast("cpu", torch.bfloat16, halved)
+        return torch.autocast("cpu", torch.bfloat16, self.halved)
 
     def require_room(self, game: Game) -> None:
         """Refuse, before anything is allocated, sizes that no workstation holds."""

@@ -13,6 +13,7 @@ from playmill.learners.learner import Metrics, between, summed
 from playmill.learners.optimiser import Optimiser
 from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
+from playmill.learners.team import ALONE, Team
 
 _REPORTED = ("loss/policy", "loss/value", "policy/entropy", "policy/kl")
 _MAX_REPLAYED_STEPS = 256
@@ -37,16 +38,18 @@ class Table(NamedTuple):
 
 
 class Update:
-    def __init__(self, network: Network, settings: PPOSettings, rollouts: Sequence[Rollout]) -> None:
-        self._network, self._settings, self._rollouts = network, settings, rollouts
+    def __init__(
+        self, network: Network, settings: PPOSettings, rollouts: Sequence[Rollout], team: Team
+    ) -> None:
+        self._network, self._settings, self._rollouts, self._team = network, settings, rollouts, team
         self._device = device = rollouts[0].device
         muon = network.hidden_matrices() if settings.optimiser == "muon" else []
-        self.optimiser = Optimiser(network.parameters(), muon)
+        self.optimiser = Optimiser(network.parameters(), muon, settings.halved)
         # What changes from one update to the next is put into these, since a replay reads the same memory.
         self._schedule = torch.zeros(2, device=device.name)
         self._orders = [torch.zeros(0, dtype=torch.int64, device=device.name) for _ in rollouts]
         many = settings.epochs * settings.games * settings.horizon > _MAX_REPLAYED_STEPS * settings.minibatch
-        self._run = self._steps if many else device.replayed(self._steps)
+        self._run = self._steps if many or team.size > 1 else device.replayed(self._steps)
 
     def run(self, progress: float, generator: torch.Generator) -> Metrics:
         settings = self._settings
@@ -66,17 +69,21 @@ class Update:
 
     def _steps(self) -> Tensor:
         """Gives the means of what is reported."""
-        settings, (rate, entropy_weight), tables = self._settings, self._schedule, tables_of(self._rollouts)
-        sizes, reports = [order.shape[1] for order in self._orders], []
+        settings, (rate, entropy_weight), tables = (
+            self._settings,
+            self._schedule,
+            tables_of(self._rollouts, self._team),
+        )
+        sizes, reports = self._team.gather([order.shape[1] for order in self._orders]), []
         steps = max(1, min(round(sum(sizes) / settings.minibatch), *sizes))
-        minibatch = torch.stack([table.counted.sum() for table in tables]).sum() / steps
+        minibatch = self._team.sum(torch.stack([table.counted.sum() for table in tables]).sum()) / steps
         for shuffled in zip(*self._orders, strict=True):
             for parts in zip(*(rows.tensor_split(steps) for rows in shuffled), strict=True):
                 job = partial(self.gradient, entropy_weight, minibatch)
                 gradient, report = summed([partial(job, *each) for each in zip(tables, parts, strict=True)])
-                norm = self.optimiser.apply(gradient, rate, settings.max_gradient_norm)
-                reports.append(torch.cat([report, norm[None]]))
-        return torch.stack(reports).mean(0)
+                norm = self.optimiser.apply(self._team.sum(gradient), rate, settings.max_gradient_norm)
+                reports.append(torch.cat([report, norm[None] / self._team.size]))
+        return self._team.sum(torch.stack(reports).mean(0))
 
     def gradient(
         self, entropy_weight: Any, minibatch: Any, table: Table, rows: Tensor
@@ -96,6 +103,8 @@ class Update:
         value = (values - batch.value_targets).square()
         if worth is not None:
             value = value + ((worth * batch.surprises).sum(1) - batch.luck_targets).square()
+        if network.scales:
+            value = value / network.scales.value.square()
         report = torch.stack([policy, value, entropy, (ratio - 1 - change).detach()]) @ (
             batch.counted / minibatch
         )
@@ -116,7 +125,7 @@ class Update:
         return log_odds.gather(1, batch.actions[:, None])[:, 0], -(odds * log_odds).sum(1)
 
 
-def tables_of(rollouts: Sequence[Rollout]) -> list[Table]:
+def tables_of(rollouts: Sequence[Rollout], team: Team = ALONE) -> list[Table]:
     """With the advantages scaled to a mean of 0 and a spread of 1 over all of them."""
     tables = [
         Table(
@@ -137,7 +146,7 @@ def tables_of(rollouts: Sequence[Rollout]) -> list[Table]:
     advantages, counted = (
         torch.cat([getattr(table, name) for table in tables]) for name in ("advantages", "counted")
     )
-    shares = counted / counted.sum()
-    mean = advantages.dot(shares)
-    spread = (advantages - mean).square().dot(shares).sqrt() + 1e-8
+    shares = counted / team.sum(counted.sum())
+    mean = team.sum(advantages.dot(shares))
+    spread = team.sum((advantages - mean).square().dot(shares)).sqrt() + 1e-8
     return [table._replace(advantages=(table.advantages - mean) / spread) for table in tables]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from playmill.errors import InputError
-from playmill.live.extra import library
+from playmill.extras import library
 from playmill.live.pads import NEUTRAL, Command
 
 SIZE = (320, 240)
@@ -26,8 +26,8 @@ class Window:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         # Its one small picture needs no OpenGL, which is slow where there is no GPU.
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
-        self._pygame = pygame = library("pygame")
-        self._controllers = library("pygame._sdl2.controller")
+        self._pygame = pygame = library("pygame", "live")
+        self._controllers = library("pygame._sdl2.controller", "live")
         if sys.platform == "linux":
             os.environ.setdefault("SDL_VIDEODRIVER", "x11")
         try:

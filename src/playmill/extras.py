@@ -1,4 +1,4 @@
-"""The libraries of the `live` extra, which are imported only when a device needs them."""
+"""The libraries of the extras, which are imported only when they are needed."""
 
 from importlib import import_module
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from playmill.errors import InputError
 
 
-def library(name: str) -> Any:
+def library(name: str, extra: str) -> Any:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
         raise InputError(
-            f'{error.name} is missing: in the Playmill clone, run: pip install ".[live]"'
+            f'{error.name} is missing: in the Playmill clone, run: pip install ".[{extra}]"'
         ) from None

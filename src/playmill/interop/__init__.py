@@ -1,0 +1,1 @@
+"""Playmill's games and agents, in other libraries' terms."""
