@@ -66,7 +66,7 @@ def test_bad_settings_name_the_cause_and_write_nothing(tmp_path, own, message):
         (b"time = 5m", "line 1"),
         ("time = 5".encode("utf-16"), "UTF-8"),
         (b"a = " + b"[" * 9000, "nested too deeply"),
-        (b"#" * 100_000, "at most 65,536 bytes"),
+        (b"#" * 100_000, "limit of 65,536 bytes"),
         (b"format_version = 2", "format_version"),
     ],
     ids=["syntax", "encoding", "nesting", "size", "version"],

@@ -161,6 +161,12 @@ def test_a_file_brings_its_options_and_settings(counter, learner, steps):
     assert (run.results[0]["games"], run.results[0]["return"]) == (7, 10)
 
 
+def test_a_small_game_with_secrets_is_solved_by_default(tmp_path):
+    run = playmill.train(EXAMPLES / "forehead_poker.py", generations=60, out=tmp_path, seed=1, settings=QUICK)
+    assert run.config.learner == "cfr"
+    assert run.results[0].exploitability < playmill.exploitability("random", run.agent.game) / 8
+
+
 def test_a_game_built_in_a_program_trains_too(tmp_path):
     run = playmill.train(
         toy_games.SLIDER, learner="evolve", generations=40, out=tmp_path, seed=1, settings=QUICK

@@ -24,15 +24,16 @@ class DamagedFileError(InputError):
     """A file is not what was written, unlike one that is whole but of another version."""
 
 
-def read_input(path: str | Path) -> bytes:
+def read_input(path: str | Path, limit: int = MAX_INPUT_BYTES) -> bytes:
     """A user's file, within the limit."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            data = file.read(MAX_INPUT_BYTES + 1)
+            data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
-    if len(data) > MAX_INPUT_BYTES:
-        raise InputError(f"{path}: it is larger than the limit of {MAX_INPUT_BYTES >> 20} MiB")
+    if len(data) > limit:
+        size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit:,} bytes"
+        raise InputError(f"{path}: it is larger than the limit of {size}")
     return data
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from playmill.errors import InputError
+from playmill.files import read_input
 
 Layer = dict[str, Any]
 MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
@@ -13,14 +14,9 @@ _BUDGET = ("time", "steps", "generations")
 
 
 def read_toml(path: Path) -> Layer:
+    data = read_input(path, MAX_FILE_BYTES)
     try:
-        with path.expanduser().open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError(f"a configuration may have at most {MAX_FILE_BYTES:,} bytes")
         return nested(tomllib.loads(data.decode("utf-8-sig")))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeError:
         raise InputError(f"{path}: TOML must be saved as UTF-8") from None
     except RecursionError:

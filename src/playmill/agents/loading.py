@@ -15,6 +15,9 @@ AGENT_FILE = "agent.safetensors"
 
 
 def games_with_bot(name: object) -> list[Game]:
+    # Building every game takes longer than loading an agent.
+    if not isinstance(name, str) or not name.isalpha():
+        return []
     return [game for game in map(games.make, games.names()) if name in bot_names(game)]
 
 

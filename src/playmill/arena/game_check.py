@@ -1,6 +1,5 @@
 """`playmill.check_game`: plays a game at random, and tests all that learners take for granted."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -127,7 +126,7 @@ class _Episode:
         same = np.array_equal(self._batch.observations[0], state.observation(state.player))
         self._require(same, "the batch's observation is not the state's")
         if game.view:
-            self._require(_is_json(_view(state, state.player)), "the view is not ready for JSON", game.view)
+            self._require(isinstance(_view(state, state.player), dict), "the view is not a dict", game.view)
 
     def _check_key(self) -> None:
         state = self._state
@@ -207,14 +206,6 @@ class _Episode:
 def _view(state: State, seat: int) -> dict[str, Any]:
     with users_code():
         return state.view(seat)
-
-
-def _is_json(view: Any) -> bool:
-    try:
-        json.dumps(view)
-    except TypeError:
-        return False
-    return isinstance(view, dict)
 
 
 def _key(state: State) -> int:

@@ -221,7 +221,7 @@ def sweep(game: str, as_json: bool, **options: Any) -> None:
 def bench(suite: str | None, device: str | None, settings: dict[str, Any], as_json: bool) -> None:
     """Measure speed beside peers. SUITE is one of:
 
-    engine, start, ppo, traversal, cfr, racing, dreamer, pages, own, gym, cluster.
+    engine, start, ppo, traversal, cfr, racing, dreamer, calls, pages, own, gym, cluster.
     """
     from playmill.checks.bench import run_benchmarks
 

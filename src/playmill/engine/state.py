@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from playmill.errors import InputError, whole_number
 
 if TYPE_CHECKING:
     from playmill.engine.game import Game
+
+
+def _plain(value: object) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise InputError(f"a view holds numbers, text, lists and dicts, and not {value!r:.60}")
+    return value.tolist()
 
 
 class State:
@@ -100,7 +107,10 @@ class State:
         """What `player` knows, ready for JSON."""
         if self.game.view is None:
             return {FEATURES: self.observation(player).tolist()}
-        return self.game.view(self.block.view(np.recarray)[0], self.game.params, self._seat(player))
+        params = self.game.params
+        params = np.array([params]).view(np.recarray)[0] if isinstance(params, np.void) else params
+        view = self.game.view(self.block.view(np.recarray)[0], params, self._seat(player))
+        return json.loads(json.dumps(view, default=_plain))
 
     def _seat(self, player: int) -> int:
         return whole_number("player", player, 0, self.game.players - 1)

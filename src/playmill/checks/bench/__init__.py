@@ -7,6 +7,7 @@ from typing import Any
 from llvmlite.binding import get_host_cpu_name
 
 from playmill.checks.bench import (
+    calls,
     cfr,
     cluster,
     dreamer,
@@ -35,6 +36,7 @@ SUITES = {
     "cfr": cfr,
     "racing": racing,
     "dreamer": dreamer,
+    "calls": calls,
     "pages": pages,
     "own": own,
     "gym": gym,

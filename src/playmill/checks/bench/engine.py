@@ -17,7 +17,7 @@ from playmill.games import make
 PEERS = ("gymnasium", "pgx", "pyspiel")
 # Long enough that most games of Lost Cities end and restart.
 _STEPS = 400
-_PEER_STEPS = 50
+_PEER_STEPS, _MOST_ACTIONS = 50, 2**22
 
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
@@ -39,7 +39,7 @@ def beside_peers(
     title: str, game: Game, in_pgx: str, in_open_spiel: str, settings: BenchSettings
 ) -> Iterator[Row]:
     name = f"{title}, batch.step of {settings.games:,}, 1 core"
-    ours = _batch_steps(game, _random_actions(game, settings.games), 1, settings)
+    ours = batch_speed(game, settings.games, settings)
     peers = {"pgx": ("Pgx", _pgx_steps, in_pgx), "pyspiel": ("OpenSpiel", _open_spiel_steps, in_open_spiel)}
     present = [peer for module, peer in peers.items() if settings.peers and installed(module)]
     for peer_name, measure, theirs in present:
@@ -87,7 +87,7 @@ def _random_actions(game: Game, games: int) -> np.ndarray:
     """Legal moves for the batch with seed 0, chosen beforehand so that only stepping is timed."""
     batch, streams = game.batch(games, 0), choice_streams(0, np.arange(games))
     masks, uniform = batch.masks.copy(), np.zeros(batch.masks.shape, np.float32)
-    actions = np.empty((_STEPS, games), np.int64)
+    actions = np.empty((min(_STEPS, max(2, _MOST_ACTIONS // games)), games), np.int64)
     for step in actions:
         masks[:] = batch.masks
         step[:] = sample(uniform, masks, streams)
@@ -104,6 +104,11 @@ def _replay(step: Callable[[np.ndarray], object], actions: np.ndarray) -> int:
 def _batch_steps(game: Game, actions: np.ndarray, threads: int, settings: BenchSettings) -> float:
     batch = game.batch(actions.shape[1], 0, threads=threads)
     return rate(lambda: _replay(batch.step, actions), settings.seconds, lambda: batch.reset(0))
+
+
+def batch_speed(game: Game, games: int, settings: BenchSettings) -> float:
+    """On one core."""
+    return _batch_steps(game, _random_actions(game, games), 1, settings)
 
 
 def _gymnasium_steps(actions: np.ndarray, settings: BenchSettings) -> float:
