@@ -110,3 +110,19 @@ def test_a_document_with_an_odd_part_is_read_or_refused(name, data, tmp_path_fac
         part[key] = odd
     with suppress(playmill.InputError):
         read(document, path)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "repeats", "read", "cause"),
+    [
+        ("a.csv", b"1," * 4900 + b"\n", 1300, playmill.track, "6,000,000 cells"),
+        ("a.json", b"[],", 1_200_000, playmill.track, "lists and objects"),
+        ("a.json", b"[],", 1_200_000, load_route, "lists and objects"),
+        ("a.toml", b"a.", 30_000, load_profile, "500 dots"),
+    ],
+    ids=["cells", "track", "route", "dots"],
+)
+def test_a_small_file_that_would_take_gigabytes_is_refused(file, text, repeats, read, cause, tmp_path):
+    (tmp_path / file).write_bytes(text * repeats)
+    with pytest.raises(playmill.InputError, match=cause):
+        read(tmp_path / file)

@@ -9,12 +9,15 @@ from playmill.errors import InputError
 from playmill.files import read_input
 
 Layer = dict[str, Any]
-MAX_FILE_BYTES, MAX_DEPTH = 2**16, 8
+MAX_FILE_BYTES, MAX_DEPTH, _MAX_DOTS = 2**16, 8, 500
 _BUDGET = ("time", "steps", "generations")
 
 
 def read_toml(path: Path) -> Layer:
     data = read_input(path, MAX_FILE_BYTES)
+    # The parser's time and memory grow with the square of a dotted key's length.
+    if any(line.count(b".") > _MAX_DOTS for line in data.split(b"\n")):
+        raise InputError(f"{path}: a line may have at most {_MAX_DOTS} dots")
     try:
         return nested(tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeError:

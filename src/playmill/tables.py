@@ -11,7 +11,7 @@ from playmill.errors import InputError
 Array = np.ndarray
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
-MAX_LINE_LENGTH, MAX_TITLE_ROWS = 10_000, 1000
+MAX_LINE_LENGTH, MAX_TITLE_ROWS, MAX_CELLS = 10_000, 1000, 6_000_000
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -24,6 +24,8 @@ def table_rows(data: bytes, max_lines: int) -> list[Row]:
     ]
     votes = Counter(next((mark for mark in ";\t|," if mark in line), " ") for line in sample)
     delimiter = max(votes, key=votes.__getitem__, default=",")
+    if data.count(delimiter.encode()) > MAX_CELLS:
+        raise InputError(f"a table may have {MAX_CELLS:,} cells")
     try:
         # Line by line, so that a stray quote in a title cannot swallow the rows below it.
         split = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]

@@ -31,8 +31,10 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         _modules.add(fullname)
-        self._sources[self.path] = read_input(self.path)
-        return self.source_to_code(self._sources[self.path], self.path)
+        self._sources[self.path] = text = read_input(self.path)
+        if b"\0" in text:
+            raise GameError(f"{self.path}: Python code must be saved as UTF-8")
+        return self.source_to_code(text, self.path)
 
 
 class _Finder(MetaPathFinder):

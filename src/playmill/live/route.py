@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-import pydantic_core
 from pydantic import Field
 
 from playmill.errors import InputError
 from playmill.files import Source, read_input
+from playmill.games.racing import documents
 from playmill.settings import Settings
 
 Array = np.ndarray
@@ -104,14 +104,16 @@ class Route:
 
 def route_of(data: bytes, name: object) -> Route:
     try:
-        values = pydantic_core.from_json(data.decode("utf-8-sig", "replace"))
+        values = documents.parsed(data)
         if not isinstance(values, dict) or values.get("format") != "route":
-            raise InputError("it is not a route: make one with `playmill live route`")
+            raise InputError("make one with `playmill live route`")
+    except InputError as error:
+        raise InputError(f"{name}: it is not a route: {error}") from None
+    try:
         parsed = _RouteFile.parse(values)
         return Route(np.array(parsed.points), parsed.closed)
-    except ValueError as error:
-        cause = error if isinstance(error, InputError) else f"it is not a route, which is JSON: {error}"
-        raise InputError(f"{name}: {cause}") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def load_route(path: Source) -> Route:

@@ -1,6 +1,7 @@
 """Writes each iteration's row to `metrics.jsonl` and to TensorBoard's event file."""
 
 import json
+import mmap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -18,14 +19,21 @@ _SECONDS_BETWEEN_FLUSHES = 2.0
 
 def _drop_rows_after(path: Path, step: int) -> None:
     """Rows past the checkpoint are about to be written again, and a crash may have cut the last one short."""
-    with suppress(FileNotFoundError), path.open("r+b") as file:
-        kept = end = 0
-        for line in file:
-            end += len(line)
-            with suppress(ValueError, KeyError, TypeError):
-                if line.endswith(b"\n") and json.loads(line)["step"] <= step:
-                    kept = end
-        file.truncate(kept)
+    if not path.exists() or not path.stat().st_size:
+        return
+    with path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            # From the end, since a long run has a million rows.
+            end = text.rfind(b"\n") + 1
+            while end and not _is_within(text[(start := text.rfind(b"\n", 0, end - 1) + 1) : end], step):
+                end = start
+        file.truncate(end)
+
+
+def _is_within(line: bytes, step: int) -> bool:
+    with suppress(ValueError, KeyError, TypeError):
+        return json.loads(line)["step"] <= step
+    return False
 
 
 @contextmanager

@@ -9,6 +9,8 @@ from typing import Any
 from playmill.errors import InputError, whole_number
 from playmill.files import MAX_INPUT_BYTES
 
+MAX_CONTAINERS = 1_100_000
+
 
 def unpacked(data: bytes) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
@@ -23,6 +25,9 @@ def unpacked(data: bytes) -> bytes:
 
 
 def parsed(data: bytes) -> Any:
+    # Each takes thirty times its text in memory.
+    if data.count(b"[") + data.count(b"{") > MAX_CONTAINERS:
+        raise InputError(f"its JSON has more than {MAX_CONTAINERS:,} lists and objects")
     try:
         return json.loads(data)
     except RecursionError:
