@@ -27,8 +27,8 @@ def finish_round(table, stream):
 def test_the_champion_is_small_and_strong():
     assert games.bundled("lost-cities")["champion"].stat().st_size < 2_000_000
     # Three standard errors under its figures.
-    assert playmill.evaluate("champion", "greedy", 2000).win_rate > 0.82
-    assert playmill.evaluate("champion", "planner", 2000).win_rate > 0.73
+    assert playmill.evaluate("champion", "greedy", 2000).win_rate > 0.78
+    assert playmill.evaluate("champion", "planner", 2000).win_rate > 0.75
 
 
 def test_a_folder_called_champion_is_not_mistaken_for_it(tiny_run, monkeypatch, tmp_path):

@@ -18,6 +18,8 @@ from playmill.errors import unknown
 
 PEERS = ("stable_baselines3",)
 _EPISODES, _FIRST_LOOK, _GROWTH = 50, 4096, 1.25
+_NEVER = 1e6
+"""Seconds, for a score that the default budget did not reach: JSON has no infinity."""
 Policy = Callable[[np.ndarray], np.ndarray]
 
 # From the RL Baselines3 Zoo's ppo.yml: environments, steps, whether to normalise, and the rest.
@@ -56,7 +58,7 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         first = next(seconds for seconds, each in curve if each >= score)
         title = f"{name}, training to {score:.1f} ({', '.join(f'{each:.1f}' for each in times)} s)"
         for peer, seconds in ("Stable-Baselines3", whole), ("Stable-Baselines3, first time", first):
-            yield row(title, "s", min(statistics.median(times), 1e6), seconds, peer)
+            yield row(title, "s", min(statistics.median(times), _NEVER), seconds, peer)
 
 
 def _score(name: str, policy: Policy) -> float:
