@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-import playmill
+from playmill.agents.loading import load
 from playmill.checks.bench.engine import batch_speed
 from playmill.checks.bench.measure import BenchSettings, Row, installed, rate, row
+from playmill.games import make
 
 PEERS = ()
 _COMMANDS = (
@@ -56,13 +57,13 @@ def _python_rows(settings: BenchSettings) -> Iterator[Row]:
     def microseconds(call: Callable[[], object]) -> float:
         return 1e6 / rate(lambda: len([call() for _ in range(100)]), settings.seconds / 4)
 
-    game = playmill.make("lost-cities")
+    game = make("lost-cities")
     state = game.new(1)
     move = state.legal_actions()[0]
     yield row("state.clone().apply", "µs", microseconds(lambda: state.clone().apply(move)))
     yield row("state.view", "µs", microseconds(partial(state.view, 0)))
     for name in "planner", "champion":
-        yield row(f"{name}.act", "µs", microseconds(partial(playmill.load(name, game).act, state)))
-    largest = playmill.make("lost-cities", colours=6, ranks=12, wagers=4, hand_size=12)
+        yield row(f"{name}.act", "µs", microseconds(partial(load(name, game).act, state)))
+    largest = make("lost-cities", colours=6, ranks=12, wagers=4, hand_size=12)
     for each, size in (game, 1), (game, 2**20), (largest, settings.games):
         yield row(f"{each}, batch.step of {size:,}, 1 core", "steps/s", batch_speed(each, size, settings))

@@ -18,7 +18,15 @@ from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
 
 PEERS = ("ray",)
-_WARM_ITERATIONS, _LARGE_MESSAGE = 12, 2**23
+_WARM_ITERATIONS, _LARGE_MESSAGE = 6, 2**23
+_CASES = {
+    "racing, 1,024 cars on one track": ("racing", {"evolve.population": 1024, "game.track": "grand-prix"}),
+    "racing, 2,048 cars on four tracks": (
+        "racing",
+        {"evolve.population": 2048, "game.track": "generated:0-3"},
+    ),
+    "Leduc": ("leduc", {}),
+}
 
 
 class _Part:
@@ -39,9 +47,8 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         return
     with cluster_at(LOCAL) as cluster, training_process():
         assert cluster
-        cases = {"racing": {"evolve.population": settings.cars, "game.track": "grand-prix"}, "leduc": {}}
-        for name, own in cases.items():
-            yield from _scaling(cluster, name, own, settings.seconds)
+        for name, (played, own) in _CASES.items():
+            yield from _scaling(cluster, name, played, own, settings.seconds)
         game, large = make("kuhn"), np.zeros(_LARGE_MESSAGE, np.uint8)
         trips = rate(lambda: len(cluster.start(_echo, game, [[0]])[0].result()), settings.seconds)
         yield row("An empty job, there and back", "ms", 1e3 / trips)
@@ -53,13 +60,13 @@ def _echo(_: Game, part: Any) -> Any:
     return part
 
 
-def _scaling(cluster: Cluster, name: str, own: dict[str, Any], seconds: float) -> Iterator[Row]:
+def _scaling(cluster: Cluster, name: str, game: str, own: dict[str, Any], seconds: float) -> Iterator[Row]:
     """Each count of workers runs the same iterations. They take turns, so that a drift in speed hits all."""
     parts = [_Part(cluster, workers) for workers in sorted({1, min(2, cluster.workers), cluster.workers})]
     trainers = []
     for part in parts:
         shards = {} if own else {"cfr.shards": part.workers}
-        config = configure(name, None, None, {"seed": 1, "threads": 1, **own, **shards})
+        config = configure(game, None, None, {"seed": 1, "threads": 1, **own, **shards})
         trainers.append(trainer := Trainer(config, cluster=part))
         trainer.warm_up()
         for _ in range(_WARM_ITERATIONS):

@@ -24,6 +24,11 @@ from playmill.runs.reading import parsed_rows
 PEERS = ("playwright",)
 _PLAYMILL = (sys.executable, "-m", "playmill")
 _ROWS, _SECONDS_PER_SPELL = 1_000_000, 6
+_HIDE = """value => {
+    const changes = document.hidden !== value;
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    if (changes) document.dispatchEvent(new Event("visibilitychange"));
+}"""
 
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
@@ -37,8 +42,10 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         page = opened.new_page()
         for game in "racing", "lost-cities":
             run = Path(folder, game)
-            loss = _cost_of_watching(page, f"{link}#run={game}", run, max(1, round(4 * settings.seconds)))
-            yield row(f"watch: slowing of a {game} training", "%", loss)
+            loss, error = _cost_of_watching(
+                page, f"{link}#run={game}", run, max(2, round(4 * settings.seconds))
+            )
+            yield row(f"watch: slowing of a {game} training (standard error {error:.1f})", "%", loss)
         _lengthen(run, Path(folder, "long"))
         start = time.perf_counter()
         page.goto(f"{link}#run=long")
@@ -90,29 +97,30 @@ def _replies(link: str, games: int) -> list[float]:
     return delays
 
 
-def _cost_of_watching(page: Any, link: str, run: Path, pairs: int) -> float:
-    """Within one training on every core, the page is open and closed by turns."""
+def _cost_of_watching(page: Any, link: str, run: Path, pairs: int) -> tuple[float, float]:
+    """Within one training on every core, the page is shown and hidden by turns. Hidden, it does nothing."""
     command = [*_PLAYMILL, "train", run.name, "--time=1h", f"--out={run}"]
-    speeds: dict[str, list[float]] = {link: [], "about:blank": []}
+    speeds: dict[bool, list[float]] = {False: [], True: []}
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as training:
         try:
+            page.goto("about:blank")
             page.goto(link)
             page.wait_for_selector("path.series", state="attached", timeout=300_000)
             page.wait_for_timeout(2000 * _SECONDS_PER_SPELL)
-            # Open, closed, closed, open: a drift in speed then cancels.
-            for place in [*speeds, *reversed(speeds)] * pairs:
-                page.goto(place)
-                page.wait_for_timeout(2000)
+            # Shown, hidden, hidden, shown: a drift in speed then cancels.
+            for hidden in [*speeds, *reversed(speeds)] * pairs:
                 start = (run / METRICS).stat().st_size
+                page.evaluate(_HIDE, hidden)
                 page.wait_for_timeout(1000 * _SECONDS_PER_SPELL)
                 with (run / METRICS).open("rb") as file:
                     file.seek(start)
                     first, *_, last = parsed_rows(file.readlines())
-                speeds[place].append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
+                speeds[hidden].append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
         finally:
             training.kill()
-    watched, alone = map(np.mean, speeds.values())
-    return float(100 * (1 - watched / alone))
+    watched, alone = (np.reshape(each, (pairs, 2)).mean(1) for each in speeds.values())
+    losses = 100 * (1 - watched / alone)
+    return float(losses.mean()), float(losses.std(ddof=1) / pairs**0.5)
 
 
 def _lengthen(run: Path, out: Path) -> None:

@@ -124,4 +124,4 @@ frame(
   h("nav.panel.stack", { "aria-label": "Runs" }, h("h2", {}, "Runs"), list, toggles),
   h("div.stack", {}, headlines, settings, media, charts.element),
 );
-const refresh = poll(update, 2);
+const refresh = poll(update, 3);
