@@ -71,10 +71,11 @@ def _compile(loop: Any, signature: tuple[Any, ...], digest: str) -> Callable[...
     with _compiling:
         if name not in _compiled:
             named = FunctionType(loop.__code__, loop.__globals__, name, None, loop.__closure__)
-            named.__qualname__ = name
+            # Numba imports a cached function's module, and a user's may be gone or have no name.
+            named.__qualname__, named.__module__ = name, __name__
             try:
                 _compiled[name] = numba.njit(signature, cache=True, **_OPTIONS)(named)
-            except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            except (OSError, RuntimeError, EOFError, ImportError, pickle.UnpicklingError):
                 # The disk is full, no cache folder is writable, or a power cut left half an entry.
                 _compiled[name] = numba.njit(signature, **_OPTIONS)(named)
         return _compiled[name]

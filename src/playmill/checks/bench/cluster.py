@@ -18,12 +18,16 @@ from playmill.runs.process import training_process
 from playmill.runs.trainer import Trainer
 
 PEERS = ("ray",)
-_WARM_ITERATIONS, _LARGE_MESSAGE = 6, 2**23
+_WARM_ITERATIONS, _LARGE_MESSAGE = 4, 2**23
 _CASES = {
     "racing, 1,024 cars on one track": ("racing", {"evolve.population": 1024, "game.track": "grand-prix"}),
     "racing, 2,048 cars on four tracks": (
         "racing",
         {"evolve.population": 2048, "game.track": "generated:0-3"},
+    ),
+    "racing, 4,096 cars on eight tracks": (
+        "racing",
+        {"evolve.population": 4096, "evolve.tracks": 8, "game.track": "generated:0-7"},
     ),
     "Leduc": ("leduc", {}),
 }

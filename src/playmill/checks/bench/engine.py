@@ -22,7 +22,7 @@ _PEER_STEPS, _MOST_ACTIONS = 50, 2**22
 
 def rows(settings: BenchSettings) -> Iterator[Row]:
     cities, cartpole, games = make("lost-cities"), make("cartpole"), settings.games
-    yield row("Lost Cities, random play, 1 core", "actions/s", _random_play(cities, settings))
+    yield row("Lost Cities, random play, 1 core", "actions/s", playout_speed(cities, "random", settings))
     yield row("Lost Cities, one state", "bytes", cities.state_dtype.itemsize)
     actions = _random_actions(cities, games)
     for threads in sorted({1, available_cores()}):
@@ -71,14 +71,14 @@ def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
         )
 
 
-def _random_play(game: Game, settings: BenchSettings) -> float:
+def playout_speed(game: Game, bot: str, settings: BenchSettings) -> float:
     """Whole games, their deals included."""
     indices = np.arange(settings.games)
     states, streams = game.loops.start(0, indices)[0], choice_streams(0, indices)
 
     def play() -> int:
         game.loops.reset(states)
-        return game.loops.playout("random", states, streams)[1]
+        return game.loops.playout(bot, states, streams)[1]
 
     return rate(play, settings.seconds)
 

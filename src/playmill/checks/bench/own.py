@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playmill.agents.agent import Agent
 from playmill.agents.loading import load
-from playmill.checks.bench.engine import beside_peers
+from playmill.checks.bench.engine import beside_peers, playout_speed
 from playmill.checks.bench.measure import BenchSettings, Row, rate, row
 from playmill.extras import library
 from playmill.games import make
@@ -29,7 +29,10 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
         search(start)
         return search.moves
 
-    yield row("Lost Cities, a rollout search with planner", "actions/s", rate(moves, settings.seconds))
+    ours, built_in = rate(moves, settings.seconds), playout_speed(start.game, "planner", settings)
+    yield row(
+        "Lost Cities, a rollout search with planner", "actions/s", ours, built_in, "the engine's own loop"
+    )
     if settings.agent:
         wins = _score_against_search(load(settings.agent, game))
         yield row(f"Connect Four, wins in {_MATCH} games against OpenSpiel's MCTS", "%", 100 * wins)

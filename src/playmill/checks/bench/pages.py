@@ -104,6 +104,8 @@ def _cost_of_watching(page: Any, link: str, run: Path, pairs: int) -> tuple[floa
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as training:
         try:
             page.goto("about:blank")
+            while training.poll() is None and not (run / METRICS).exists():
+                time.sleep(0.1)
             page.goto(link)
             page.wait_for_selector("path.series", state="attached", timeout=300_000)
             page.wait_for_timeout(2000 * _SECONDS_PER_SPELL)
