@@ -59,8 +59,11 @@ def test_self_play_finds_the_minimax_line_and_its_returns():
     assert q_values == pytest.approx([1, -2, -2, -2, -3, 2], abs=0.4)
 
 
-def test_threads_add_up_to_the_gradient_of_the_whole_minibatch():
-    learner = Trainer(configure("lost-cities", None, None, {"ppo.games": 8, "threads": 2})).learner
+@pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("bfloat16", 0.02)])
+def test_threads_add_up_to_the_gradient_of_the_whole_minibatch(precision, error):
+    learner = Trainer(
+        configure("lost-cities", None, None, {"ppo.games": 8, "threads": 2, "ppo.precision": precision})
+    ).learner
     first, second = learner.rollouts
     learner.iterate(0)
     assert not np.array_equal(first.features, second.features)
@@ -68,7 +71,7 @@ def test_threads_add_up_to_the_gradient_of_the_whole_minibatch():
     whole, *parts = (
         learner.update.gradient(0.1, 100, table, each)[0] for each in (rows, rows[:30], rows[30:])
     )
-    assert torch.allclose(whole, sum(parts), atol=1e-5)
+    assert torch.allclose(whole, sum(parts), atol=error)
 
 
 def test_a_past_self_takes_one_seat_and_is_not_trained_on():

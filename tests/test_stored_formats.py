@@ -11,7 +11,7 @@ from playmill.live.recording import readings_in
 from playmill.live.route import load_route
 from playmill.live.world import load_driver
 
-RUNS = sorted((Path(__file__).parent / "stored").glob("*/*"))
+RUNS = sorted((Path(__file__).parent / "stored").glob("format-*/*"))
 
 
 @pytest.mark.parametrize("stored", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}")

@@ -167,7 +167,9 @@ def test_mean_sampled_regrets_are_the_exact_ones(name, their_name, sampling):
         rows, nodes = np.array([places[each.tobytes()] for each in features])[inverse], log.nodes[own]
         for place in range(3):
             weights = nodes["weight"] * (place < nodes["count"]) / per_seat
-            total[:, place] = np.bincount(rows, weights * log.regrets[nodes["first"] + place], len(exact))
+            total[:, place] = np.bincount(
+                rows, weights * log.regrets.take(nodes["first"] + place, mode="clip"), len(exact)
+            )
     expected = np.array([np.pad(each, (0, 3 - len(each))) for each in exact.values()])
     errors = sampled.mean(0) - expected
     noise = sampled.var(0, ddof=1).sum() / repeats

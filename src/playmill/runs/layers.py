@@ -35,17 +35,17 @@ def configure(
         raise InputError(f"this {game.name} has other rules than the built-in one, so it needs another name")
     if family.sources:
         check_game(game)
-    tuned = stack({} if built_in else usual_settings(game), dict(family.settings))
-    presets, by_learner = tuned.pop("presets", {}) | presets_for(game.players), tuned.pop("with", {})
+    shipped = [{} if built_in else usual_settings(game), dict(family.settings)]
+    presets = shipped[-1].pop("presets", {}) | presets_for(game.players)
     if preset is not None and preset not in presets:
         raise unknown(f"{game.name} preset", preset, presets)
     named = {"game": {"name": game.name, **game.options.model_dump(exclude_defaults=True)}}
     chosen = stack(named, presets.get(preset, {}), read_toml(file) if file else {}, nested(own))
     if not isinstance(chosen["game"], dict) or chosen["game"].get("name", game.name) != game.name:
         raise InputError(f"game: these settings are for {chosen['game']!r:.80}, not for {game.name}")
-    learner = _learner(chosen, tuned)
+    learner = _learner(chosen, stack(*shipped))
     fresh = {"seed": checked_seed(None), "threads": max(1, available_cores() // processes_here())}
-    below = stack(fresh, tuned, by_learner.get(learner, {}))
+    below = stack(fresh, *(stack(each, each.pop("with", {}).get(learner, {})) for each in shipped))
     # A rule that the user chose also holds while training.
     below["practice"] = {
         key: each for key, each in below.get("practice", {}).items() if key not in chosen["game"]

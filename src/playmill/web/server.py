@@ -94,6 +94,8 @@ def run_server(
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         config = uvicorn.Config(
             guarded,
+            # Its own would close every logging handler that the calling program has.
+            log_config=None,
             log_level="warning",
             lifespan="off",
             ws="none",

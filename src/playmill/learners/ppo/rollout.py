@@ -123,13 +123,18 @@ class Rollout:
         self._set_traces(sparring=past_self is not None)
         self._credit()
 
+    def _rows_where(self, mask: DeviceArray) -> Any:
+        """Some may come twice."""
+        rows = self.device.rows_where(mask)
+        return np.resize(rows, self._settings.rows_for(len(rows))) if isinstance(rows, np.ndarray) else rows
+
     def _partner_to_move(self) -> DeviceArray:
         return self.environment.players[: len(self._sparring_seats)] == self._sparring_seats
 
     def _hand_over(self, past_self: Network, logits: DeviceArray, time: int) -> None:
         """Let the past self choose where it is to move. Its decisions are not trained on."""
         device, to_move = self.device, self._partner_to_move()
-        if (rows := device.rows_where(to_move)) is not None:
+        if (rows := self._rows_where(to_move)) is not None:
             seen = torch.as_tensor(self.environment.observations[: len(to_move)][rows])
             theirs = device.of_tensor(past_self.logits(past_self.encode(seen)))
             theirs = theirs * self._settings.sparring.sharpness + self._habits[rows]
@@ -157,7 +162,7 @@ class Rollout:
     def _value_truncated(self, network: Network, time: int) -> None:
         """A truncated episode would have gone on, so its last state's value stands in for the rest."""
         world, where = self.environment, self.device.xp.where
-        if (rows := self.device.rows_where(self.truncated[time])) is not None:
+        if (rows := self._rows_where(self.truncated[time])) is not None:
             encoding = network.encode(torch.as_tensor(world.final_observations[rows]))
             values = self.device.of_tensor(network.value(encoding, torch.as_tensor(self._final_hidden[rows])))
             values = where(world.final_players[rows] == self.players[time, rows], values, -values)

@@ -14,6 +14,8 @@ from playmill.learners.learner import require_bytes
 from playmill.learners.shaping import RewardSettings
 from playmill.settings import Settings
 
+_ROW_BLOCK = 64
+
 
 class SparringSettings(Settings):
     """Some games are played against a past self, so that the agent meets more than its own style."""
@@ -96,6 +98,10 @@ class PPOSettings(Settings):
     @property
     def halved(self) -> bool:
         return has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
+
+    def rows_for(self, count: int) -> int:
+        """How many to pad a pass to. In bfloat16, oneDNN spends milliseconds on each new shape."""
+        return -(-count // _ROW_BLOCK) * _ROW_BLOCK if self.halved else count
 
     def passes(self) -> torch.autocast:
         """Within this, the calling thread runs networks in the chosen precision."""

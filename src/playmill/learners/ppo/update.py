@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from playmill.agents.network import ILLEGAL, Network
 from playmill.learners.learner import Metrics, between, summed
@@ -90,7 +91,11 @@ class Update:
     ) -> tuple[Tensor, Tensor]:
         """These rows' share of the minibatch's gradient, and of what is reported."""
         network, settings = self._network, self._settings
+        count = len(rows)
+        if rows.is_cpu:
+            rows = functional.pad(rows, (0, settings.rows_for(count) - count), value=int(rows[0]))
         batch = Table(*(column.index_select(0, rows) for column in table))
+        batch.counted[count:] = 0
         with settings.passes():
             encoding = network.encode(batch.features)
             outputs, values = network.logits(encoding), network.value(encoding, batch.hidden)

@@ -1,8 +1,14 @@
 // A board for any game: what the player knows, and a button for each legal move.
 import { h } from "./page.js";
 
+const isGrid = (rows) =>
+  Array.isArray(rows) &&
+  rows.length > 2 &&
+  rows.every((row) => Array.isArray(row) && row.length === rows[0].length && row.every((cell) => typeof cell !== "object"));
+
 function shown(value) {
   if (value == null || value.length === 0) return h("span.faint", {}, "none");
+  if (isGrid(value)) return h("table.cells", {}, value.map((row) => h("tr", {}, row.map((cell) => h("td", {}, String(cell))))));
   if (Array.isArray(value)) return h("div.row", {}, value.map(shown));
   if (typeof value !== "object") return h("span.chip", {}, String(value));
   return h("dl", {}, Object.entries(value).map(([key, each]) => [h("dt", {}, key.replaceAll("_", " ")), h("dd", {}, shown(each))]));
