@@ -91,7 +91,7 @@ def rewritten(version=1, header=None, weights=None):
         (lambda path: safetensors.numpy.save_file({"x": np.ones(1)}, path), "not a Playmill agent"),
         (lambda path: torch.save({"x": 1}, path), "not a Playmill agent"),
         (rewritten(version=2), "format version 2"),
-        (rewritten(header={"game": "chess"}), "unknown game 'chess'"),
+        (rewritten(header={"game": "chess"}), "'chess', is not built in"),
         (rewritten(header={"game_version": 9}), "version 9 of lost-cities"),
         (rewritten(header={"network": {"width": 8}}), "do not fit"),
         (rewritten(weights={"network.critic_value.bias": np.full(1, np.nan, np.float32)}), "not finite"),

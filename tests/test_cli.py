@@ -3,8 +3,11 @@ import shlex
 import subprocess
 import sys
 
+import httpx
 import pytest
 from conftest import TINY_FLAGS, cli
+
+from playmill.checks.bench.pages import served
 
 
 def test_help_imports_neither_pytorch_nor_numba():
@@ -24,7 +27,11 @@ def test_training_ends_with_results_and_commands_that_work(tmp_path):
     assert "against greedy: wins" in results
     assert "against planner: wins" in results
     for line in suggested.splitlines():
-        assert cli(*shlex.split(line, posix=True)[1:], cwd=tmp_path).returncode == 0
+        if (words := shlex.split(line, posix=True)[1:])[0] in ("play", "watch"):
+            with served(*words, cwd=tmp_path) as link:
+                assert httpx.get(link, trust_env=False).status_code == 200
+        else:
+            assert cli(*words, cwd=tmp_path).returncode == 0
 
 
 def test_a_terminal_gets_the_live_view(tmp_path, monkeypatch):

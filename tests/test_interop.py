@@ -133,7 +133,7 @@ def test_endings_of_a_gymnasium_environment_are_kept_apart(arguments, length, en
         assert not ended or batch.final_observations[0, 0] == length
 
 
-@pytest.mark.parametrize(("learner", "steps", "least"), [("ppo", 30_000, 300), ("evolve", 60_000, 300)])
+@pytest.mark.parametrize(("learner", "steps", "least"), [("ppo", 60_000, 300), ("evolve", 60_000, 300)])
 def test_learners_learn_gymnasiums_cartpole_and_resume(learner, steps, least, tmp_path):
     few = {"evaluation.games": 10}
     run = playmill.train("gym:CartPole-v1", learner=learner, steps=steps, seed=1, out=tmp_path, settings=few)

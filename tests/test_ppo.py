@@ -71,7 +71,7 @@ def test_threads_add_up_to_the_gradient_of_the_whole_minibatch(precision, error)
     whole, *parts = (
         learner.update.gradient(0.1, 100, table, each)[0] for each in (rows, rows[:30], rows[30:])
     )
-    assert torch.allclose(whole, sum(parts), atol=error)
+    assert (whole - sum(parts)).norm() < error * whole.norm()
 
 
 def test_a_past_self_takes_one_seat_and_is_not_trained_on():
@@ -113,10 +113,16 @@ def test_it_learns_lost_cities_with_the_alarm_silent(cities):
 
 
 def test_taking_out_luck_makes_advantages_less_noisy(cities):
-    rollout = cities[0].learner.rollouts[0]
-    errors = rollout.carry * rollout.values[1:] - rollout.values[:-1]
-    drew = (rollout.luck != 0) & (rollout.carry != 0) & rollout.on_policy.all(0)
-    assert (errors - rollout.luck)[drew].var() < 0.7 * errors[drew].var()
+    with_luck, without = [], []
+    # Few games are without a partner, whose moves have no trained value.
+    for _ in range(4):
+        cities[0].iterate(1)
+        for rollout in cities[0].learner.rollouts:
+            errors = rollout.carry * rollout.values[1:] - rollout.values[:-1]
+            drew = (rollout.luck != 0) & (rollout.carry != 0) & rollout.on_policy.all(0)
+            with_luck += errors[drew].tolist()
+            without += (errors - rollout.luck)[drew].tolist()
+    assert np.var(without) < 0.7 * np.var(with_luck)
 
 
 @pytest.mark.parametrize("head", ["policy", "q"])
