@@ -5,7 +5,6 @@ import pytest
 import slow_racing
 from hypothesis import given
 from hypothesis import strategies as st
-from numba.core.errors import TypingError
 from numba.extending import register_jitable
 
 import playmill
@@ -13,6 +12,7 @@ from playmill.agents.dense_agent import DenseAgent
 from playmill.engine import lanes
 from playmill.engine.cache import Kernel
 from playmill.engine.elementary import cube_root, exp, f, log, rational_tanh, small_turn, tanh
+from playmill.engine.faults import GameError
 from playmill.engine.lane_network import layers_of, parameter_count
 from playmill.engine.lanes import gather, load, load_like, maximum, store, where
 from playmill.engine.vectors import Vec, dot, rotated
@@ -69,7 +69,7 @@ def test_a_bare_literal_is_refused():
     def promotes(width):
         store(width.lanes, load(width.lanes) * 0.1)
 
-    with pytest.raises(TypingError):
+    with pytest.raises(GameError, match="Numba has no mul"):
         Kernel(promotes)(width_of(8))
 
 

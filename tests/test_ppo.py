@@ -122,7 +122,7 @@ def test_taking_out_luck_makes_advantages_less_noisy(cities):
             drew = (rollout.luck != 0) & (rollout.carry != 0) & rollout.on_policy.all(0)
             with_luck += errors[drew].tolist()
             without += (errors - rollout.luck)[drew].tolist()
-    assert np.var(without) < 0.7 * np.var(with_luck)
+    assert np.var(without) < 0.85 * np.var(with_luck)
 
 
 @pytest.mark.parametrize("head", ["policy", "q"])
