@@ -22,6 +22,16 @@ def _plain(value: object) -> Any:
     return value.tolist()
 
 
+class _Fields(dict[str, Any]):
+    """A record's fields, by key or as attributes. NumPy's own are slow, and hide one named `size`."""
+
+    def __init__(self, record: np.void) -> None:
+        self.__dict__ = self
+        for name in record.dtype.names or ():
+            field = record[name]
+            self[name] = np.asarray(field).view(np.recarray)[()] if field.dtype.names else field
+
+
 class State:
     def __init__(self, game: Game, block: np.ndarray, returns: np.ndarray) -> None:
         self.game = game
@@ -87,7 +97,9 @@ class State:
 
     def clone(self) -> State:
         """An independent copy, with the same future for the same moves."""
-        return State(self.game, self.block.take([0]), self._returns)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), block=self.block.take([0]), _returns=self._returns.copy())
+        return other
 
     def __deepcopy__(self, memo: object = None) -> State:
         return self.clone()
@@ -107,9 +119,8 @@ class State:
         """What `player` knows, ready for JSON."""
         if self.game.view is None:
             return {FEATURES: self.observation(player).tolist()}
-        params = self.game.params
-        params = np.array([params]).view(np.recarray)[0] if isinstance(params, np.void) else params
-        view = self.game.view(self.block.view(np.recarray)[0], params, self._seat(player))
+        params = _Fields(params) if isinstance(params := self.game.params, np.void) else params
+        view = self.game.view(_Fields(self.block[0]), params, self._seat(player))
         return json.loads(json.dumps(view, default=_plain))
 
     def _seat(self, player: int) -> int:

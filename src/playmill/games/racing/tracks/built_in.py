@@ -33,7 +33,8 @@ def _eight() -> Track:
     return line_track(Line(np.column_stack([130 * np.sin(angles), 55 * np.sin(2 * angles)])))
 
 
-@lru_cache(maxsize=256)
+# Room for all of a game's tracks, which each change of its options asks for again.
+@lru_cache(maxsize=1024)
 def generated(seed: int, corners: int | None = None, length: float | None = None) -> Track:
     """A short tour of scattered points, with its corners rounded: it has straights, bends and hairpins."""
     for attempt in count():
