@@ -35,3 +35,18 @@ def test_a_stored_live_workflow_opens(tmp_path, monkeypatch):
     )
     assert load_driver("run").route.length == load_route("route.json").length == 2097
     assert playmill.live.resume("run", steps=128).steps == 128
+
+
+def test_a_stored_sweep_goes_on(tmp_path):
+    out = shutil.copytree(Path(__file__).parent / "stored/sweep-format-1", tmp_path / "sweep")
+    plan, tried = json.loads((out / "sweep.json").read_text()), []
+    report = playmill.sweep(
+        plan["game"],
+        ranges=plan["ranges"],
+        settings=plan["settings"],
+        trials=3,
+        out=out,
+        on_trial=tried.append,
+    )
+    assert (report["trials"], [each["trial"] for each in tried]) == (3, [2])
+    assert playmill.load(out / "trial-1").game.name == "cartpole"

@@ -123,7 +123,9 @@ class PPO:
             if not self._frozen[place] and progress >= each.frozen_at:
                 self._past_selves[place].load_state_dict(self.network.state_dict())
                 self._frozen[place] = True
-        return tuple(each if made else None for each, made in zip(self._past_selves, self._frozen, strict=True))
+        return tuple(
+            each if made else None for each, made in zip(self._past_selves, self._frozen, strict=True)
+        )
 
     @torch.no_grad()
     def _scale_values(self) -> None:

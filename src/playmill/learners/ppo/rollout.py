@@ -98,7 +98,9 @@ class Rollout:
                 explored, np.random.default_rng(seed).random(explored.shape) < self._settings.q.exploration
             )
         if (network, past_selves) not in self._plays:
-            self._plays[network, past_selves] = self.device.replayed(partial(self._play, network, past_selves))
+            self._plays[network, past_selves] = self.device.replayed(
+                partial(self._play, network, past_selves)
+            )
         with self._settings.passes():
             self._plays[network, past_selves]()
 
