@@ -22,7 +22,7 @@ class Partner(NamedTuple):
 
 
 def partners_for(
-    selves: Sequence[PastSelf], games: int, room: int, actions: Sequence[str], device: Device
+    selves: Sequence[PastSelf], games: int, room: int, actions: tuple[str, ...], device: Device
 ) -> list[Partner]:
     """Each takes its share of `games` from the first `room` of them, until those run out."""
     partners, start = [], 0
