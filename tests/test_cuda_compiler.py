@@ -41,15 +41,8 @@ def test_they_are_all_of_the_loops_that_are_written_for_a_gpu(kernels):
 
 
 def test_every_kernel_becomes_sm_90_machine_code(kernels):
-    from cuda.bindings import nvjitlink
-
     for *_, ptx in kernels:
-        linker = nvjitlink.create(1, ["-arch=sm_90"])
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode(), len(ptx), "kernel")
-        nvjitlink.complete(linker)
-        nvjitlink.get_linked_cubin(linker, cubin := bytearray(nvjitlink.get_linked_cubin_size(linker)))
-        nvjitlink.destroy(linker)
-        assert cubin.startswith(b"\x7fELF")
+        assert cuda.machine_code(ptx, SM_90).startswith(b"\x7fELF")
 
 
 def test_the_ptx_has_no_fused_approximate_or_float64_operation_that_the_cpu_lacks(kernels):

@@ -1,6 +1,6 @@
 """Compiles a kernel's own loop for CUDA, and launches it. Only this module names numba-cuda.
 
-Its dispatcher cannot turn fused multiply-add off, so it only makes the PTX, and the driver does the rest.
+Its dispatcher cannot turn fused multiply-add off, so it only makes the PTX, which is assembled here.
 """
 
 import ctypes
@@ -98,6 +98,20 @@ def _compile(kernel: Kernel, signature: tuple[Any, ...], capability: Capability)
         return result.library.get_asm_str(cc=capability)
 
 
+def machine_code(ptx: str, capability: Capability) -> bytes:
+    """A driver refuses the PTX of a newer toolkit than its own, but takes that toolkit's machine code."""
+    from cuda.bindings import nvjitlink
+
+    linker = nvjitlink.create(1, ["-arch=sm_{}{}".format(*capability)])
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx.encode(), len(ptx), "kernel")
+        nvjitlink.complete(linker)
+        nvjitlink.get_linked_cubin(linker, cubin := bytearray(nvjitlink.get_linked_cubin_size(linker)))
+    finally:
+        nvjitlink.destroy(linker)
+    return bytes(cubin)
+
+
 def _checked(answer: tuple[Any, ...]) -> Any:
     status, *values = answer
     if int(status):
@@ -112,7 +126,7 @@ def _function(kernel: Kernel, signature: tuple[Any, ...], capability: Capability
 
     ptx = ptx_of(kernel, signature, capability)
     loaded[kernel.loop.__name__] = hashlib.sha256(ptx.encode()).hexdigest()
-    module = _checked(driver.cuModuleLoadData(ptx.encode() + b"\0"))
+    module = _checked(driver.cuModuleLoadData(machine_code(ptx, capability)))
     (name,) = re.findall(r"\.entry\s+(\w+)", ptx)
     return _checked(driver.cuModuleGetFunction(module, name.encode()))
 

@@ -1,7 +1,7 @@
 """Where arrays live and kernels run. This is the CPU; `gpu.py` has the same calls for a GPU."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from playmill.errors import unknown
 
 DeviceArray = Any
 """A NumPy array on the CPU. On a GPU, a PyTorch tensor or `gpu.Records`."""
-T = TypeVar("T")
 
 
 class Device:
@@ -50,7 +49,7 @@ class Device:
         rows = np.flatnonzero(mask)
         return rows if len(rows) else None
 
-    def replayed(self, work: Callable[[], T]) -> Callable[[], T]:
+    def replayed[T](self, work: Callable[[], T]) -> Callable[[], T]:
         """`work` must queue the same operations on the same arrays each time, and never look at a result."""
         return work
 

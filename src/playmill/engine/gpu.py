@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from playmill.engine.cache import Kernel
-from playmill.engine.device import Device, DeviceArray, T
+from playmill.engine.device import Device, DeviceArray
 from playmill.errors import InputError
 
 
@@ -137,7 +137,7 @@ class Gpu(Device):
     def rows_where(self, mask: DeviceArray) -> Any:
         return slice(len(mask)) if len(mask) else None
 
-    def replayed(self, work: Callable[[], T]) -> Callable[[], T]:
+    def replayed[T](self, work: Callable[[], T]) -> Callable[[], T]:
         return _Graph(work)
 
     def finish(self) -> None:

@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import pairwise
 from queue import SimpleQueue
-from typing import TypeVar
 
 from playmill.errors import whole_number
 
 MAX_THREADS = 256
-T = TypeVar("T")
 
 
 def available_cores() -> int:
@@ -50,7 +48,7 @@ def _worker(process: int, index: int) -> SimpleQueue:
     return jobs
 
 
-def run_all(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def run_all[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Run the first job on this thread and the others beside it. Jobs must not start others."""
     pending: list[SimpleQueue] = [SimpleQueue() for _ in jobs[1:]]
     for index, answer in enumerate(pending, 1):

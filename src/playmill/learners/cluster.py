@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from playmill.engine.game import Game
-
-T = TypeVar("T")
 
 
 class Cluster(Protocol):
@@ -16,5 +14,7 @@ class Cluster(Protocol):
     def workers(self) -> int:
         """Of one core each."""
 
-    def start(self, job: Callable[..., T], game: Game, parts: Sequence[Any], *shared: Any) -> list[Future[T]]:
+    def start[T](
+        self, job: Callable[..., T], game: Game, parts: Sequence[Any], *shared: Any
+    ) -> list[Future[T]]:
         """`job(game, part, *shared)` for each part. Arrays arrive read-only."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ from playmill.files import Arrays
 Metrics = dict[str, float]
 Live = dict[str, Any]
 """Tensors and arrays that a learner is using."""
-T = TypeVar("T")
-Module = TypeVar("Module", bound=torch.nn.Module)
 # A thread with fewer multiply-adds than this in a minibatch would mostly wait for the interpreter.
 _WORK_PER_THREAD = 60_000_000
 
@@ -80,7 +78,7 @@ def overwrite(live: Live, saved: Arrays) -> None:
         each[...] = torch.from_numpy(saved[name]) if isinstance(each, Tensor) else saved[name]
 
 
-def on_host(module: Module) -> Module:
+def on_host[Module: torch.nn.Module](module: Module) -> Module:
     """The module itself, or a copy if it is on a GPU."""
     return module if next(module.parameters()).is_cpu else copy.deepcopy(module).cpu()
 
@@ -112,7 +110,7 @@ def timed(metrics: Metrics, phase: str) -> Iterator[None]:
     metrics[f"time/{phase}"] = time.perf_counter() - start
 
 
-def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def side_by_side[T](jobs: Sequence[Callable[[], T]]) -> list[T]:
     """Run jobs that use PyTorch, each on one core.
 
     On small networks this scales better than PyTorch's threads within each operation, and it does not stall
@@ -126,7 +124,7 @@ def summed(jobs: Sequence[Callable[[], tuple[Tensor, ...]]]) -> list[Tensor]:
     return [sum(each[1:], each[0]) for each in zip(*side_by_side(jobs), strict=True)]
 
 
-def _on_one_core(job: Callable[[], T]) -> T:
+def _on_one_core[T](job: Callable[[], T]) -> T:
     # Both settings belong to the thread. The training loop reports overflow, so NumPy need not.
     if torch.get_num_threads() > 1:
         torch.set_num_threads(1)

@@ -1,11 +1,9 @@
 """The processes that train one network together. The first leads: it alone keeps the run's folder."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as distributed
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 class Team:
@@ -17,7 +15,7 @@ class Team:
         """Over the processes, which must all call this. It may overwrite `tensor`."""
         return tensor
 
-    def gather(self, own: list[T]) -> list[T]:
+    def gather[T](self, own: list[T]) -> list[T]:
         """Every process's items, in order of rank."""
         return own
 
@@ -37,7 +35,7 @@ class TorchTeam(Team):
         distributed.all_reduce(tensor)
         return tensor
 
-    def gather(self, own: list[T]) -> list[T]:
+    def gather[T](self, own: list[T]) -> list[T]:
         lists: list[Any] = [None] * self.size
         distributed.all_gather_object(lists, own)
         return [item for each in lists for item in each]

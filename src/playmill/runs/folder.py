@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import filelock
 import tomli_w
@@ -30,7 +29,6 @@ from playmill.runs.schedule import Schedule
 
 _KIND, _INPUTS, _VERSION = "checkpoint", "copy of inputs", 1
 _KEPT_CHECKPOINTS = 2
-Config = TypeVar("Config", bound=Schedule)
 
 
 class RunFolder:
@@ -72,7 +70,7 @@ class RunFolder:
         finally:
             lock.release()
 
-    def read_config(self, kind: type[Config]) -> Config:
+    def read_config[Config: Schedule](self, kind: type[Config]) -> Config:
         if not self.config_file.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config_file.name}")
         values = read_toml(self.config_file)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 from playmill.errors import InputError
 from playmill.files import Source
 from playmill.layering import stack
 from playmill.learners.learner import Learner
-from playmill.runs.folder import Config, RunFolder
+from playmill.runs.folder import RunFolder
 from playmill.runs.loop import Listener, Loop
 from playmill.runs.process import training_process
 from playmill.runs.schedule import Schedule
@@ -17,7 +17,7 @@ from playmill.runs.training import Training
 
 
 @dataclass(frozen=True)
-class Finished(Generic[Config]):
+class Finished[Config: Schedule]:
     path: Path
     config: Config
     steps: int
@@ -28,7 +28,7 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def start_run(
+def start_run[Config: Schedule](
     config: Config,
     make: Callable[[Config], Training],
     out: Source | None,
@@ -47,7 +47,7 @@ def start_run(
             return _run(config, trainer, folder, 0.0, listener)
 
 
-def resume_run(
+def resume_run[Config: Schedule](
     run: Source,
     kind: type[Config],
     make: Callable[[Config], Training],
@@ -79,7 +79,7 @@ def _spent_before(old: Schedule, new: Schedule, learner: Learner, seconds: float
     return new.budget != old.budget and new.progress(learner.steps, seconds, learner.iterations) > 1
 
 
-def _run(
+def _run[Config: Schedule](
     config: Config, trainer: Training, folder: RunFolder, seconds: float, listener: Listener | None
 ) -> Finished[Config]:
     trainer.warm_up()

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, LifoQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from playmill.engine.game import Game
 from playmill.errors import PlaymillError
 from playmill.games.parcel import Parcel, game_in, parcel_of
 
-T = TypeVar("T")
 _SECONDS_BETWEEN_COUNTS, _MOST_DEATHS, _MOST_WAITING = 2, 10, 1024
 
 
@@ -20,7 +19,7 @@ class _Worker:
     def take(self, parcel: Parcel) -> None:
         self._game = game_in(parcel)
 
-    def run(self, job: Callable[..., T], *given: Any) -> T:
+    def run[T](self, job: Callable[..., T], *given: Any) -> T:
         return job(self._game, *given)
 
 
@@ -46,7 +45,9 @@ class RayWorkers:
                     ready.add_done_callback(lambda _, worker=worker: self._idle.put(worker))
         return max(1, self._cores)
 
-    def start(self, job: Callable[..., T], game: Game, parts: Sequence[Any], *shared: Any) -> list[Future[T]]:
+    def start[T](
+        self, job: Callable[..., T], game: Game, parts: Sequence[Any], *shared: Any
+    ) -> list[Future[T]]:
         return [self._waiting.submit(self._finish, job, game, part, *shared) for part in parts]
 
     def close(self) -> None:
@@ -56,7 +57,7 @@ class RayWorkers:
                 self._ray.kill(worker)
         self._waiting.shutdown(cancel_futures=True)
 
-    def _finish(self, job: Callable[..., T], game: Game, *given: Any) -> T:
+    def _finish[T](self, job: Callable[..., T], game: Game, *given: Any) -> T:
         for _ in range(_MOST_DEATHS):
             worker = self._next_idle()
             try:

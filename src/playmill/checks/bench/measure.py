@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -16,7 +16,6 @@ from playmill.agents.inference import Precision
 from playmill.settings import Settings
 
 Row = dict[str, Any]
-T = TypeVar("T")
 GPU_SCALE = 64
 """How many times more games, or cars, a GPU is given."""
 
@@ -55,7 +54,7 @@ def installed(module: str) -> bool:
     return find_spec(module) is not None
 
 
-def on_one_core(job: Callable[..., T], *args: object) -> T:
+def on_one_core[T](job: Callable[..., T], *args: object) -> T:
     """Run `job` in a process of its own, which is held to one core where the system allows."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_to_one_core) as process:
         return process.submit(job, *args).result()
