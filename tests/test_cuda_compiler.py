@@ -83,7 +83,7 @@ def test_a_launch_passes_the_parameters_that_the_ptx_declares(kernels, monkeypat
 
             monkeypatch.setattr(driver, "cuModuleLoadData", lambda image: (0, image))
             monkeypatch.setattr(
-                driver, "cuModuleGetFunction", lambda image, name: (0, b".entry " + name + b"(" in image)
+                driver, "cuModuleGetFunction", lambda image, name: (0, b".text." + name + b"\0" in image)
             )
             monkeypatch.setattr(driver, "cuLaunchKernel", launch)
             monkeypatch.setattr(cuda, "_function", cuda._function.__wrapped__)

@@ -189,9 +189,16 @@ def test_onnx_runtime_gives_the_agents_own_outputs(kind, tmp_path, racer_run):
     given = {"features": np.array([each.observation(each.player) for each in states])}
     if game.action_names:
         given["mask"] = np.array([np.isin(range(game.action_size), each.legal_actions()) for each in states])
-        assert session.run(["policy"], given)[0] == pytest.approx(
-            np.array([*map(agent.policy, states)]), abs=1e-5
+        policies, (policy, actions) = (
+            np.array([*map(agent.policy, states)]),
+            session.run(["policy", "action"], given),
         )
-    assert session.run(["action"], given)[0] == pytest.approx(np.array([*map(agent.act, states)]), abs=1e-4)
+        assert policy == pytest.approx(policies, abs=1e-5)
+        # Two colours can tie, and rounding then picks one.
+        assert policies[range(len(states)), actions] == pytest.approx(policies.max(1), abs=1e-5)
+    else:
+        assert session.run(["action"], given)[0] == pytest.approx(
+            np.array([*map(agent.act, states)]), abs=1e-4
+        )
     assert json.loads(session.get_modelmeta().custom_metadata_map["playmill"])["game"] == game.name
     assert str(Path(playmill.__file__).parent).encode() not in path.read_bytes()

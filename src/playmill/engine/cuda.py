@@ -83,6 +83,8 @@ def ptx_of(kernel: Kernel, signature: tuple[Any, ...], capability: Capability) -
     return ptx
 
 
+# numba-cuda 0.30 registers this function, which NumPy 2.5 has removed, when it first compiles.
+@mock.patch.object(np, "row_stack", np.vstack, create=True)
 def _compile(kernel: Kernel, signature: tuple[Any, ...], capability: Capability) -> str:
     from numba.cuda import compiler, dispatcher
     from numba.cuda.core.compiler_lock import global_compiler_lock

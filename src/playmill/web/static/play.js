@@ -50,7 +50,7 @@ function draw() {
 function outcome() {
   const [own, other] = table.match_over ? totals() : table.scores;
   const what = table.rounds === 1 ? "" : table.match_over ? " the match" : " the round";
-  const score = own === -other ? `: ${signed(own)}` : `, ${own} to ${other}`;
+  const score = board instanceof PlainBoard && own === -other ? `: ${signed(own)}` : `, ${own} to ${other}`;
   const text = own === other ? `A tie${score}.` : `You ${own > other ? "win" : "lose"}${what}${score}.`;
   const [title, onclick] = table.match_over ? ["Play again", start] : ["Next round", () => send("next")];
   return [h("span", {}, table.capped && "The turn limit is reached. ", text), h("button.primary", { onclick }, title)];
