@@ -69,6 +69,9 @@ def run_benchmarks(
             announce(row["name"])
             results.append(row)
     hint = f'Not installed: {", ".join(missing)}. In the Playmill clone, run: pip install ".[bench]"'
+    if "sheeprl" in missing:
+        # It asks for an older Python, though the parts that are timed run on ours.
+        hint += " && pip install --ignore-requires-python sheeprl"
     return {
         "hardware": _hardware() | {"device": used.description},
         "results": results,
