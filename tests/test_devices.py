@@ -15,7 +15,7 @@ from playmill.runs import devices
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
 from playmill.runs.reference import cases
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 QUIET = {"evaluation.games": 0, "evaluation.quick_games": 0}
 RUNS = {
@@ -41,7 +41,7 @@ def device(request, monkeypatch):
 
 def trainer(name, device, **settings):
     game, own = RUNS[name]
-    return Trainer(configure(game, None, None, {"seed": 1, "threads": 2, **own, **settings}), device)
+    return trainer_for(configure(game, None, None, {"seed": 1, "threads": 2, **own, **settings}), device)
 
 
 @pytest.mark.parametrize("name", games.names())

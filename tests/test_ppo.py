@@ -10,7 +10,7 @@ from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.ppo.update import tables_of
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 SMALL = {"games": 64, "horizon": 16, "minibatch": 512, "learning_rate": 0.02, "network": {"width": 16}}
 EAGER_Q = {"share": 1, "minibatch": 256, "learning_rate": 0.03, "exploration": 0.3}
@@ -61,7 +61,7 @@ def test_self_play_finds_the_minimax_line_and_its_returns():
 
 @pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("bfloat16", 0.02)])
 def test_threads_add_up_to_the_gradient_of_the_whole_minibatch(precision, error):
-    learner = Trainer(
+    learner = trainer_for(
         configure("lost-cities", None, None, {"ppo.games": 8, "threads": 2, "ppo.precision": precision})
     ).learner
     first, second = learner.rollouts
@@ -76,7 +76,7 @@ def test_threads_add_up_to_the_gradient_of_the_whole_minibatch(precision, error)
 
 def test_a_past_self_takes_one_seat_and_is_not_trained_on():
     settings = {"ppo.games": 16, "ppo.sparring.share": 0.25, "ppo.q.enabled": False, "threads": 1}
-    learner = Trainer(configure("lost-cities", None, None, settings)).learner
+    learner = trainer_for(configure("lost-cities", None, None, settings)).learner
     (rollout,) = learner.rollouts
     learner.iterate(0)
     assert rollout.on_policy.all()
@@ -88,7 +88,7 @@ def test_a_past_self_takes_one_seat_and_is_not_trained_on():
 def test_each_past_self_is_made_at_its_own_time_for_its_own_games():
     sparring = {"share": 0.25, "frozen_at": 0.5, "others": [{"share": 0.125, "frozen_at": 0.2}]}
     settings = {"ppo.games": 16, "ppo.sparring": sparring, "ppo.q.enabled": False, "threads": 1}
-    learner = Trainer(configure("lost-cities", None, None, settings)).learner
+    learner = trainer_for(configure("lost-cities", None, None, settings)).learner
     for progress, partnered in (0, []), (0.2, [4, 5]), (0.5, [0, 1, 2, 3, 4, 5]):
         learner.iterate(progress)
         assert np.flatnonzero(~learner.rollouts[0].on_policy.all(0)).tolist() == partnered
@@ -109,7 +109,7 @@ def test_odd_games_and_sizes_train(tmp_path, options, sizes):
 def cities():
     """A short run with the default recipe, and its metrics."""
     config = configure("lost-cities", None, None, {"seed": 0, "threads": 2, "ppo.games": 256})
-    trainer, iterations = Trainer(config), 250
+    trainer, iterations = trainer_for(config), 250
     with training_process():
         return trainer, [trainer.iterate(iteration / iterations) for iteration in range(iterations)]
 

@@ -24,7 +24,7 @@ from playmill.runs.devices import dreamers_device
 from playmill.runs.lifecycle import Finished, given, resume_run, start_run
 from playmill.runs.loop import Listener
 from playmill.runs.schedule import Schedule
-from playmill.runs.training import Training
+from playmill.runs.training import DreamerTraining
 
 # With a short horizon a crash costs little, and the agent takes risks that lose most laps.
 _FOR_DRIVING = {"discount": 0.995, "entropy": 3e-4, "free_nats": 6, "demos": {"cloning": 0.1}}
@@ -57,9 +57,8 @@ class LiveConfig(Schedule):
         return self
 
 
-class _LiveTraining(Training):
+class _LiveTraining(DreamerTraining):
     config: LiveConfig
-    learner: Dreamer
 
     def __init__(self, config: LiveConfig) -> None:
         self.config, self.device = config, dreamers_device(config.device, SPACES, config.dreamer)

@@ -25,7 +25,7 @@ from playmill.runs.lifecycle import Finished, given, resume_run, start_run
 from playmill.runs.loop import Listener
 from playmill.runs.process import training_process
 from playmill.runs.torchrun import team_of_processes
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import Trainer, trainer_for
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,10 @@ def _trainers(address: str | None) -> Iterator[Callable[[RunConfig], Trainer]]:
                 raise InputError(f"torchrun is for ppo, and not for {config.learner}")
             if address is None:
                 team.order("join", config.stored(), config.inputs)
-                return Trainer(config, device_for(config), team=team)
+                return trainer_for(config, device_for(config), team=team)
             if config.learner not in ("evolve", "cfr") or config.device == "cuda":
                 raise InputError("a cluster is for evolve and cfr, on CPUs; ppo runs under torchrun")
-            return Trainer(config, cluster=stack.enter_context(cluster_at(address)))
+            return trainer_for(config, cluster=stack.enter_context(cluster_at(address)))
 
         yield make
 

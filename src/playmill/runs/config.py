@@ -57,10 +57,6 @@ class RunConfig(Schedule):
     dreamer: DreamerSettings = DreamerSettings()
     _files: Mapping[str, bytes] = {}
 
-    @property
-    def learner_settings(self) -> PPOSettings | CFRSettings | EvolveSettings | DreamerSettings:
-        return getattr(self, self.learner)
-
     def stored(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True, exclude=set(LEARNERS) - {self.learner})
 

@@ -9,7 +9,7 @@ from playmill.learners.team import ALONE, Team, TorchTeam
 from playmill.runs.config import RunConfig
 from playmill.runs.devices import device_for
 from playmill.runs.process import training_process
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 
 def processes_here() -> int:
@@ -52,7 +52,7 @@ def _follow(team: TorchTeam) -> None:
             match order:
                 case "join", settings, files:
                     config = RunConfig.parse(settings, context=files)
-                    trainer = Trainer(config, device_for(config), team=team)
+                    trainer = trainer_for(config, device_for(config), team=team)
                     trainer.warm_up()
                 case "iterate", progress:
                     trainer.iterate(progress)

@@ -27,12 +27,10 @@ class Training:
 
     def working(self, folder: Path) -> AbstractContextManager[None]:
         """It iterates only within this."""
-        return self.learner.working(folder) if isinstance(self.learner, Dreamer) else nullcontext()
+        return nullcontext()
 
     def halt(self) -> None:
         """Stop whatever plays by the clock. A signal's handler may call this."""
-        if isinstance(self.learner, Dreamer):
-            self.learner.halt()
 
     def iterate(self, progress: float) -> Metrics:
         # Overflow is reported once, below, and not as NumPy's warnings.
@@ -66,3 +64,15 @@ class Training:
             f"training diverged at step {self.learner.steps:,}: {cause}. The usual cause is too large a "
             "learning rate or reward scale"
         )
+
+
+class DreamerTraining(Training):
+    """Its actor and learner run beside the loop."""
+
+    learner: Dreamer
+
+    def working(self, folder: Path) -> AbstractContextManager[None]:
+        return self.learner.working(folder)
+
+    def halt(self) -> None:
+        self.learner.halt()

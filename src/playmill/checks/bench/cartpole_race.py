@@ -53,11 +53,11 @@ def _playmill(seed: int) -> Iterator[Policy]:
     from playmill.learners.ppo.learner import PPO
     from playmill.runs.layers import configure
     from playmill.runs.process import training_process
-    from playmill.runs.trainer import Trainer
+    from playmill.runs.trainer import trainer_for
 
     config = configure("cartpole", None, None, {"seed": seed, "threads": 1})
     with training_process():
-        trainer = Trainer(config)
+        trainer = trainer_for(config)
         trainer.warm_up()
         assert isinstance(trainer.learner, PPO)
         network = trainer.learner.network

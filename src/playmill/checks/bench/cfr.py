@@ -13,7 +13,7 @@ from playmill.checks.bench.measure import BenchSettings, Row, installed, on_one_
 from playmill.learners.cfr.learner import DeepCFR
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 PEERS = ("pyspiel", "tree")
 _GOAL, _BUDGET, _PEER_BUDGET = 0.33, 3.0, 300.0
@@ -33,7 +33,7 @@ def rows(settings: BenchSettings) -> Iterator[Row]:
 
 
 def _our_time(seed: int) -> tuple[float, Agent]:
-    trainer = Trainer(configure("leduc", None, None, {"seed": seed, "threads": 1}))
+    trainer = trainer_for(configure("leduc", None, None, {"seed": seed, "threads": 1}))
     trainer.warm_up()
     spent, learner = 0.0, trainer.learner
     assert isinstance(learner, DeepCFR)

@@ -15,7 +15,7 @@ from playmill.learners.cluster import Cluster
 from playmill.runs.cluster import LOCAL, cluster_at
 from playmill.runs.layers import configure
 from playmill.runs.process import training_process
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 PEERS = ("ray",)
 _WARM_ITERATIONS, _LARGE_MESSAGE = 4, 2**23
@@ -71,7 +71,7 @@ def _scaling(cluster: Cluster, name: str, game: str, own: dict[str, Any], second
     for part in parts:
         shards = {} if own else {"cfr.shards": part.workers}
         config = configure(game, None, None, {"seed": 1, "threads": 1, **own, **shards})
-        trainers.append(trainer := Trainer(config, cluster=part))
+        trainers.append(trainer := trainer_for(config, cluster=part))
         trainer.warm_up()
         for _ in range(_WARM_ITERATIONS):
             trainer.iterate(0)

@@ -74,11 +74,11 @@ def _score(name: str, policy: Policy) -> float:
 def _time_to(name: str, seed: int, score: float) -> float:
     from playmill.runs.layers import configure
     from playmill.runs.process import training_process
-    from playmill.runs.trainer import Trainer
+    from playmill.runs.trainer import trainer_for
 
     config, spent, look = configure(f"gym:{name}", None, None, {"seed": seed, "threads": 1}), 0.0, _FIRST_LOOK
     with training_process():
-        (trainer := Trainer(config)).warm_up()
+        (trainer := trainer_for(config)).warm_up()
         while (progress := config.progress(0, spent, 0)) < 1:
             start = time.perf_counter()
             trainer.iterate(progress)

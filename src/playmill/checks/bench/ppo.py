@@ -51,10 +51,10 @@ def _self_play(
 ) -> tuple[float, float]:
     from playmill.runs.layers import configure
     from playmill.runs.process import training_process
-    from playmill.runs.trainer import Trainer
+    from playmill.runs.trainer import trainer_for
 
     with training_process():
-        trainer = Trainer(
+        trainer = trainer_for(
             configure("lost-cities", None, None, {"seed": 0, "threads": threads, **(own or {})}), device
         )
         trainer.warm_up()

@@ -14,7 +14,7 @@ from playmill.engine.population import Evaluator, trials_of
 from playmill.engine.threads import available_cores
 from playmill.games import make
 from playmill.runs.layers import configure
-from playmill.runs.trainer import Trainer
+from playmill.runs.trainer import trainer_for
 
 PEERS = ("jax",)
 _SHAPE = (20, *[16] * 10, 5)
@@ -61,12 +61,12 @@ def gpu_rows(settings: BenchSettings, device: Device) -> Iterator[Row]:
 def _learnt(cars: int, threads: int) -> tuple[np.ndarray, float]:
     """Mutants of a briefly trained driver, since random networks hardly move; and breeding's share."""
     chosen = {"seed": 0, "threads": threads, "evolve.hidden": _SHAPE[1:-1], "game.ticks": _TICKS}
-    learner = Trainer(configure("racing", None, None, chosen)).learner
+    learner = trainer_for(configure("racing", None, None, chosen)).learner
     while learner.steps < _TRAINING_TICKS:
         learner.iterate(learner.steps / _TRAINING_TICKS)
     agent = learner.agent()
     assert isinstance(agent, DenseAgent)
-    learner = Trainer(configure("racing", None, None, chosen | {"evolve.population": cars})).learner
+    learner = trainer_for(configure("racing", None, None, chosen | {"evolve.population": cars})).learner
     learner.start_from(agent)
     phases = [learner.iterate(0.5) for _ in range(_GENERATIONS)]
     breed, select, play = (
