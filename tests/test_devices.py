@@ -89,7 +89,7 @@ def test_a_rollout_with_static_shapes_equals_the_cpus():
 @pytest.mark.parametrize("name", ["ppo", "continuous"])
 def test_ppo_never_looks_at_a_result_inside_a_rollout_or_an_update(name, monkeypatch):
     learner, generator = trainer(name, device := Blind()).learner, torch.Generator()
-    learner.rollouts[0].collect(learner.network, (learner.network,), 0)
+    learner.rollouts[0].collect(learner.network, learner.network, 0)
     learner.update.run(0.5, generator)
     if learner.q:
         monkeypatch.setattr(learner.q.monitor, "metrics", dict)

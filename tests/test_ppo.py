@@ -85,17 +85,6 @@ def test_a_past_self_takes_one_seat_and_is_not_trained_on():
     assert rollout.on_policy[:, 4:].all()
 
 
-def test_each_past_self_is_made_at_its_own_time_for_its_own_games():
-    sparring = {"share": 0.25, "frozen_at": 0.5, "others": [{"share": 0.125, "frozen_at": 0.2}]}
-    settings = {"ppo.games": 16, "ppo.sparring": sparring, "ppo.q.enabled": False, "threads": 1}
-    learner = trainer_for(configure("lost-cities", None, None, settings)).learner
-    for progress, partnered in (0, []), (0.2, [4, 5]), (0.5, [0, 1, 2, 3, 4, 5]):
-        learner.iterate(progress)
-        assert np.flatnonzero(~learner.rollouts[0].on_policy.all(0)).tolist() == partnered
-    state = learner.state()
-    assert not np.array_equal(state["past.group_logits.weight"], state["past1.group_logits.weight"])
-
-
 @pytest.mark.parametrize("options", [{"rounds": 3}, {"colours": 2, "ranks": 3, "wagers": 0, "hand_size": 1}])
 @pytest.mark.parametrize(
     "sizes", [{"games": 1, "horizon": 2}, {"games": 3, "minibatch": 2, "q.minibatch": 1}]

@@ -30,7 +30,7 @@ from playmill.learners.learner import (
     useful_threads,
 )
 from playmill.learners.ppo.q_training import QTraining
-from playmill.learners.ppo.rollout import PastSelves, Rollout
+from playmill.learners.ppo.rollout import Rollout
 from playmill.learners.ppo.settings import PPOSettings
 from playmill.learners.ppo.update import Update
 from playmill.learners.team import ALONE, Team
@@ -74,8 +74,7 @@ class PPO:
             environment = make_environment(rows.stop - rows.start, own_seed)
             self.rollouts.append(Rollout(environment, game.actions, settings, own_seed))
         self.update = Update(self.network, settings, self.rollouts, team)
-        self._past_selves = [copy.deepcopy(self.network) for _ in settings.sparring.selves]
-        self._frozen = torch.zeros(len(self._past_selves), dtype=torch.bool)
+        self._past_self, self._frozen = copy.deepcopy(self.network), torch.zeros((), dtype=torch.bool)
         self.q = None
         if settings.q.enabled:
             head = QHead(sizes, settings.network.width, settings.q.atoms, game.return_range, generator)
@@ -96,11 +95,14 @@ class PPO:
         # Seeded anew for each iteration, so that it needs no saving.
         generator = torch.Generator().manual_seed(seed_for(self._seed, _ITERATION, int(self._iterations)))
         metrics = Metrics()
-        past_selves = self._frozen_by(progress)
+        if not self._frozen and progress >= self._settings.sparring.frozen_at:
+            self._past_self.load_state_dict(self.network.state_dict())
+            self._frozen.fill_(True)
+        past_self = self._past_self if self._frozen else None
         with timed(metrics, "play"):
             seeded = enumerate(self.rollouts, generator.initial_seed() + self._first_shard)
             side_by_side(
-                [partial(rollout.collect, self.network, past_selves, seed) for seed, rollout in seeded]
+                [partial(rollout.collect, self.network, past_self, seed) for seed, rollout in seeded]
             )
             self.rollouts[0].device.finish()
         with timed(metrics, "update"):
@@ -117,15 +119,6 @@ class PPO:
             if self._game.players == 1:
                 metrics["episode/return"] = float(finished[:, 0].mean())
         return metrics
-
-    def _frozen_by(self, progress: float) -> PastSelves:
-        for place, each in enumerate(self._settings.sparring.selves):
-            if not self._frozen[place] and progress >= each.frozen_at:
-                self._past_selves[place].load_state_dict(self.network.state_dict())
-                self._frozen[place] = True
-        return tuple(
-            each if made else None for each, made in zip(self._past_selves, self._frozen, strict=True)
-        )
 
     @torch.no_grad()
     def _scale_values(self) -> None:
@@ -173,8 +166,7 @@ class PPO:
 
     def _live_state(self) -> Live:
         parts: dict[str, dict] = {"ppo": {"iterations": self._iterations, **self.update.optimiser.state()}}
-        for place, each in enumerate(self._past_selves):
-            parts[f"past{place or ''}"] = {"frozen": self._frozen[place], **each.state_dict()}
+        parts["past"] = {"frozen": self._frozen, **self._past_self.state_dict()}
         parts["network"] = dict(self.network.named_buffers())
         if self.q:
             parts |= {"q": self.q.optimiser.state(), "monitor": self.q.monitor.state()}

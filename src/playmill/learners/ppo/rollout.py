@@ -17,12 +17,8 @@ from playmill.engine.environment import Resumable
 from playmill.engine.streams import STREAM, choice_streams
 from playmill.files import Arrays
 from playmill.learners.ppo.settings import PPOSettings
-from playmill.learners.ppo.sparring import Partner, partners_for
 from playmill.learners.returns import fill_advantages, fill_running_totals
-from playmill.learners.shaping import Shaping
-
-PastSelves = tuple[Network | None, ...]
-"""None for each that is yet to be made."""
+from playmill.learners.shaping import Shaping, by_pattern
 
 
 class Rollout:
@@ -38,13 +34,16 @@ class Rollout:
         self._bounds = device.put(space.bounds) if isinstance(space, Continuous) else None
         self.q_games = slice(games - max(1, round(games * settings.q.share)), games)
         """The last games, which the Q head learns from. In the first ones, a partner may take a seat."""
-        room = self.q_games.start if seats > 1 else 0
-        self._partners = partners_for(settings.sparring.selves, games, room, names, device)
+        sparring = min(int(games * settings.sparring.share), self.q_games.start) if seats > 1 else 0
+        self._sparring_seats = device.put(np.arange(sparring) % seats)
+        habits = [by_pattern(each, names, "ppo.sparring.habits") for each in settings.sparring.habits]
+        partners = np.array([np.zeros(len(names) or 1), *habits], np.float32)
+        self._habits = device.put(partners[np.arange(sparring) * len(partners) // max(sparring, 1)])
         nothing = device.zeros((games, 0), np.float32)
         self._hidden, self._surprise = (environment.extras.get(name, nothing) for name in (HIDDEN, SURPRISE))
         self._final_hidden = environment.final_extras.get(HIDDEN, nothing)
         self._streams = device.put(choice_streams(seed, np.arange(games)))
-        self._plays: dict[tuple[Network, PastSelves], Any] = {}
+        self._plays: dict[tuple[Network, Network | None], Any] = {}
 
         def over_time(dtype: Any, *row: int, extra: int = 0) -> DeviceArray:
             return device.zeros((horizon + extra, games, *row), dtype)
@@ -90,25 +89,22 @@ class Rollout:
         fair = slice(self.q_games.start if self.explored.any() else None)
         return self.device.get(self._totals[:, fair][(self.terminated | self.truncated)[:, fair]])
 
-    def collect(self, network: Network, past_selves: PastSelves, seed: int) -> None:
+    def collect(self, network: Network, past_self: Network | None, seed: int) -> None:
         if self._settings.q.enabled:
             # Never the first move, so that the policy always has something to learn from.
             explored = self.explored[1:, self.q_games]
             self.device.fill(
                 explored, np.random.default_rng(seed).random(explored.shape) < self._settings.q.exploration
             )
-        if (network, past_selves) not in self._plays:
-            self._plays[network, past_selves] = self.device.replayed(
-                partial(self._play, network, past_selves)
-            )
+        if (network, past_self) not in self._plays:
+            self._plays[network, past_self] = self.device.replayed(partial(self._play, network, past_self))
         with self._settings.passes():
-            self._plays[network, past_selves]()
+            self._plays[network, past_self]()
 
     @torch.no_grad()
-    def _play(self, network: Network, past_selves: PastSelves) -> None:
+    def _play(self, network: Network, past_self: Network | None) -> None:
         world, horizon, array = self.environment, self._settings.horizon, self.device.of_tensor
         features, hidden = torch.as_tensor(world.observations), torch.as_tensor(self._hidden)
-        sparring = [(each, own) for each, own in zip(self._partners, past_selves, strict=True) if own]
         self._bootstrap[:], self.luck[:], self.on_policy[:] = 0, 0, ~self.explored
         for time in range(horizon + 1):
             encoding = network.encode(features)
@@ -116,15 +112,15 @@ class Rollout:
             if time < horizon:
                 logits = array(network.logits(encoding))
                 logits[self.q_games] *= ~self.explored[time, self.q_games, None]
-                for partner, past_self in sparring:
-                    self._hand_over(partner, past_self, logits, time)
+                if past_self:
+                    self._hand_over(past_self, logits, time)
                 self._step(network, logits, time)
                 if self._surprise.shape[1] and (self.device.queued or self._surprise.any()):
                     self.luck[time] = self.device.xp.einsum(
                         "ij,ij->i", array(network.worth(encoding)), self._surprise
                     )
                 self._value_truncated(network, time)
-        self._set_traces([partner for partner, _ in sparring])
+        self._set_traces(sparring=past_self is not None)
         self._credit()
 
     def _rows_where(self, mask: DeviceArray) -> Any:
@@ -132,16 +128,19 @@ class Rollout:
         rows = self.device.rows_where(mask)
         return np.resize(rows, self._settings.rows_for(len(rows))) if isinstance(rows, np.ndarray) else rows
 
-    def _hand_over(self, partner: Partner, past_self: Network, logits: DeviceArray, time: int) -> None:
+    def _partner_to_move(self) -> DeviceArray:
+        return self.environment.players[: len(self._sparring_seats)] == self._sparring_seats
+
+    def _hand_over(self, past_self: Network, logits: DeviceArray, time: int) -> None:
         """Let the past self choose where it is to move. Its decisions are not trained on."""
-        device, to_move = self.device, partner.to_move(self.environment.players)
+        device, to_move = self.device, self._partner_to_move()
         if (rows := self._rows_where(to_move)) is not None:
-            seen = torch.as_tensor(self.environment.observations[partner.games][rows])
+            seen = torch.as_tensor(self.environment.observations[: len(to_move)][rows])
             theirs = device.of_tensor(past_self.logits(past_self.encode(seen)))
-            theirs = theirs * partner.sharpness + partner.habits[rows]
-            ours = logits[partner.games]
+            theirs = theirs * self._settings.sparring.sharpness + self._habits[rows]
+            ours = logits[: len(to_move)]
             ours[rows] = device.xp.where(to_move[rows][:, None], theirs, ours[rows])
-        self.on_policy[time, partner.games] &= ~to_move
+        self.on_policy[time, : len(to_move)] &= ~to_move
 
     def _step(self, network: Network, logits: DeviceArray, time: int) -> None:
         world, device, actions = self.environment, self.device, self.actions[time]
@@ -185,15 +184,16 @@ class Rollout:
             fill_advantages, ended.shape[1], shaped, self.carry, self.values, self._traces, self.advantages
         )
 
-    def _set_traces(self, partners: list[Partner]) -> None:
+    def _set_traces(self, sparring: bool) -> None:
         """Each step's λ. It stops at a random move, since what follows says nothing of the policy.
 
         It passes whole through a partner's moves, whose values the critic never learns. So where the
         rollout ends on one, it stops at the learner's last move, which is then not trained on.
         """
         self._traces[:] = self.device.xp.where(self.on_policy, self._settings.trace, 1.0) * ~self.explored
-        for partner in partners:
-            own = self.on_policy[:, partner.games]
-            goes_on = ~(own & (own.cumsum(0) == own.sum(0)) & partner.to_move(self.environment.players))
-            self._traces[:, partner.games] *= goes_on
-            self.on_policy[:, partner.games] &= goes_on
+        if sparring:
+            games = slice(len(self._sparring_seats))
+            own = self.on_policy[:, games]
+            goes_on = ~(own & (own.cumsum(0) == own.sum(0)) & self._partner_to_move())
+            self._traces[:, games] *= goes_on
+            self.on_policy[:, games] &= goes_on

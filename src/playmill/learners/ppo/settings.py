@@ -17,7 +17,7 @@ from playmill.settings import Settings
 _ROW_BLOCK = 64
 
 
-class PastSelf(Settings):
+class SparringSettings(Settings):
     """Some games are played against a past self, so that the agent meets more than its own style."""
 
     share: float = Field(0.0, ge=0, le=0.9)
@@ -29,15 +29,6 @@ class PastSelf(Settings):
     habits: tuple[dict[str, float], ...] = Field((), max_length=64)
     """Further partners, which share those games evenly with it. Each is the past self with amounts added to
     the logits of actions, by a pattern of their names."""
-
-
-class SparringSettings(PastSelf):
-    others: tuple[PastSelf, ...] = Field((), max_length=16)
-    """More past selves, each with those four settings, and with games of its own."""
-
-    @property
-    def selves(self) -> tuple[PastSelf, ...]:
-        return self, *self.others
 
 
 class QSettings(Settings):
