@@ -20,7 +20,9 @@ def usual_settings(game: Game) -> Layer:
     features = game.observations[FEATURES]
     if game.players == 1:
         image = len(features.shape) == 3 and features.dtype == np.uint8
-        return stack(kinds["alone"], {} if game.compiled else kinds["gym"], kinds["image"] if image else {})
+        slow = not game.compiled
+        applies = {"alone": True, "gym": slow, "choices": slow and game.action_names, "image": image}
+        return stack(*(kinds[kind] for kind, holds in applies.items() if holds))
     reward = {"scale": 1 / max(map(abs, game.return_range))}
     own = {
         "ppo": {"reward": reward, "network": {"normalise": _has_large_features(game)}},
